@@ -11,7 +11,7 @@ import regretless
 from regretless import InputError, rddl
 from regretless.agents.task import Task
 from regretless.envs.base import IllegalActionWarning
-from regretless.rddl import mean_field
+from regretless.rddl import expectation, mean_field
 from regretless.rddl.agents import DBNE3, PosteriorSampling
 from regretless.rddl.circuit import evaluate
 from regretless.rddl.exact import TooLargeError, optimal_policy, tabulate
@@ -103,9 +103,9 @@ def test_the_mean_field_is_the_expectation_over_independent_variables(name):
     assert (abs(errors) <= 4.5 * sampled.std(axis=0) / count**0.5 + 1e-4).all()
 
 
-@pytest.mark.parametrize("limit", [mean_field.MAX_EXPANSION, 0])
+@pytest.mark.parametrize("limit", [expectation.MAX_EXPANSION, 0])
 def test_the_gradient_is_that_of_the_circuit(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(mean_field, "MAX_EXPANSION", limit)
+    monkeypatch.setattr(expectation, "MAX_EXPANSION", limit)
     model, rng = rddl.read(*orchard(tmp_path)), np.random.default_rng(0)
     field = mean_field.MeanField(model)
     inputs = random_marginals(model, field, rng)[2]
