@@ -12,11 +12,16 @@ ENDINGS = [".csv", ".csv.gz", ".xlsx", ".parquet", ".gpkg"]
 
 
 def write_workbook(path, **sheets):
+    """A cell may be a pair: its value and its number format."""
     with xlsxwriter.Workbook(path) as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
             for at, row in enumerate(rows):
-                sheet.write_row(at, 0, row)
+                for column, cell in enumerate(row):
+                    value, *codes = cell if isinstance(cell, tuple) else (cell,)
+                    sheet.write(
+                        at, column, value, *(book.add_format({"num_format": c}) for c in codes)
+                    )
     return path
 
 

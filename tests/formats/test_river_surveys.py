@@ -95,13 +95,40 @@ def test_a_trace_of_cover_is_no_share_where_the_heading_says_percent(read):
     rows = [["reach", "Percent cover"], [1001, 0.5], [1002, 0.9]]
     text = "\n".join(",".join(map(str, row)) for row in rows)
     assert read(text).river.survey.counts[:, 0].tolist() == [1, 1]
-    assert read(rows).river.survey.counts[:, 0].tolist() == [2, 9]  # cells that show 50% and 90%
+    assert read(rows).river.survey.counts[:, 0].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "counts"),
+    [
+        ("cover", [(0.5, "0%"), 70], [2, 7]),
+        ("cover", ["50%", 70], [2, 7]),
+        ("cover", [(1, 9), 0], [4, 0]),
+        ("cover", [(0.5, '0.0"%"'), (0.9, "0.0%;[Red]-0.0%")], [1, 9]),
+        ("cover", [(0.5, "0.00_%"), 0.9], [2, 9]),
+        ("Percent cover", [(0.5, 10), (0.9, 10)], [2, 9]),
+        ("tamarisk", [(1, "0%"), (0, "0%")], [4, 0]),
+        ("tamarisk", [(0.5, "0%"), 70], [2, 7]),
+    ],
+)
+def test_a_workbooks_cover_is_what_its_cells_show(read, heading, cells, counts):
+    rows = [["reach", heading], [1001, cells[0]], [1002, cells[1]]]
+    assert read(rows).river.survey.counts[:, 0].tolist() == counts
+
+
+def test_each_plants_cover_has_its_own_format(read):
+    rows = [["reach", "cover", "native_cover"], [1001, 25, (0.5, "0%")], [1002, (0.2, "0%"), 60]]
+    assert read(rows).river.survey.counts.tolist() == [[1, 2], [2, 6]]
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ([["reach", "cover"], [1001, 0], [1002, 1]], "row 3.*1% or 100%"),
+        ([["reach", "cover"], [1001, (1, "0%")], [1002, 1]], "row 3.*'cover'.*1% or 100%"),
+        ([["reach", "cover"], [1001, 0.4], [1002, (0.4, "0%")]], "row 2.*0.4% or 40%"),
+        ([["reach", "tamarisk"], [1001, (0.4, "0%")], [1002, 3]], "row 3.*3% or a count"),
+        ([["reach", "cover"], [1001, (35, "0%")]], "row 2.*0 to 100%, not 3500%"),
+        ("reach,cover,native_cover\n1001,35%,0.5", "line 2.*'native_cover'.*0.5% or 50%"),
         ("reach,species,cover\n1001,tamarisk,30\n1002,willow,80", "line 3.*several species"),
         ("reach,year,tamarisk\n1001,2024,1\n1002,2120,2", "line 3.*future"),
     ],

@@ -1,6 +1,8 @@
 import datetime
 import gzip
+import re
 import sys
+import zipfile
 
 import pytest
 import table_files
@@ -245,12 +247,33 @@ def test_a_worksheet_as_people_lay_it_out(tmp_path):
         sheet.merge_range("B4:B5", "")
         sheet.write("B4", 12)
         sheet.write("C4", 0.25, book.add_format({"num_format": "0%"}))
-        sheet.write_formula("C5", "=3/2", None, 1.5)
+        sheet.write_formula("C5", "=3/4", None, 0.75)
         sheet.write_row("B7", ["b", True, "a note"])
-        sheet.write_row("B8", ["b", "2,5"])
+        sheet.write_row("B8", ["b", "0,5"])
     table = read_table(tmp_path / "t.xlsx", ROLES)
-    assert content_of(table) == (["12", "12", "b", "b"], [0.25, 1.5, 1, 2.5])
+    assert content_of(table) == (["12", "12", "b", "b"], [0.25, 0.75, 1, 0.5])
     assert (table["arm"].lines.tolist(), table.use().sheet) == ([4, 5, 7, 8], "Week 3")
+
+
+@pytest.mark.parametrize("style", ["plain", "prefixed", "without references"])
+def test_a_worksheets_percentages_are_read_as_those_in_text(tmp_path, style):
+    rows = [["arm", "reward"], [(0.1, "0%"), (0.123, "0.0%")], [(0.2, "0%"), 7]]
+    path = table_files.write_workbook(tmp_path / "t.xlsx", notes=[[1, 2]] * 3, log=rows)
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    xml = parts[part := "xl/worksheets/sheet2.xml"]
+    if style == "prefixed":
+        parts[part] = re.sub(r"(</?)(?=\w)", r"\1x:", xml).replace("xmlns=", "xmlns:x=")
+    elif style == "without references":
+        parts[part] = re.sub(r' r="\w+"', "", xml)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    table = read_table(path, ROLES)
+    assert table["arm"].ids() == ["10%", "20%"]
+    assert table["reward"].percentages()[0].tolist() == [0.123, 7]
+    with pytest.raises(InputError, match="row 3, column 'reward': should be in % like the others"):
+        table["reward"].numbers()
 
 
 @pytest.mark.parametrize("cell", ["#DIV/0!", "#UNCALCULATED!", "2024-01-05"])

@@ -16,7 +16,7 @@ from regretless.envs.river.management.survey import (
     History,
 )
 from regretless.errors import InputError
-from regretless.formats.files import File, ending
+from regretless.formats.files import File
 from regretless.formats.rivers import (
     ID_HEADINGS,
     TAMARISK,
@@ -29,7 +29,6 @@ from regretless.formats.rivers import (
 from regretless.formats.tables import Table, read_table
 from regretless.formats.tables.columns import MISSING, Column
 from regretless.formats.tables.roles import ColumnUse, Named, Role
-from regretless.formats.tables.sheets import WORKBOOK_ENDINGS
 
 OWN_ROLES = "year", TAMARISK, "cover", "present", "native", "native_cover", "empty", "treatment"
 """Those that a river's file does not play when there is a file of surveys."""
@@ -214,16 +213,17 @@ def _counts(table: Table, habitats: np.ndarray, assumed: np.ndarray) -> tuple[np
         return plant_counts(table, habitats, assumed), "counts"
 
     natives = table["native_cover" if "native_cover" in table else "native"]
-    numbers = natives.numbers(0)
+    numbers, marked = natives.percentages()
+    numbers = np.nan_to_num(numbers)
     may_count = numbers.any() and ((numbers <= habitats) & (numbers % 1 == 0)).all()
-    if may_count and "native_cover" not in table and "%" not in "".join(natives.texts()):
+    if may_count and "native_cover" not in table and not marked.any():
         raise InputError(
             f"{table.header_place}: {natives.heading!r} may be counts, beside cover; if it is "
             f'cover too, give --column "native_cover={natives.heading}", or else --column native='
         )
-    (cover, native_cover), measure = _shares(
-        column, natives, ending(table.sheet.path) in WORKBOOK_ENDINGS
-    )
+    _refuse_two_readings(column, habitats * (role == TAMARISK), column)
+    _refuse_two_readings(natives, habitats * ("native_cover" not in table), natives, column)
+    (cover, native_cover), measure = _shares(column, natives)
     for row in np.flatnonzero(np.isnan(cover) & ~np.isnan(native_cover)).tolist():
         raise natives.error(row, f"a surveyed reach needs its {column.heading!r} too; 0 if none")
     tamarisk = np.where(cover > 0, np.maximum(np.floor(cover * habitats + 0.5), 1), cover)
@@ -232,17 +232,27 @@ def _counts(table: Table, habitats: np.ndarray, assumed: np.ndarray) -> tuple[np
     return counts.astype(np.int64), measure
 
 
-def _shares(cover: Column, natives: Column, in_workbook: bool) -> tuple[list[np.ndarray], str]:
-    """Cover from 0 to 1. A workbook keeps a cell that shows 35% as 0.35, and one of 35 as 35."""
+def _refuse_two_readings(column: Column, most_count: np.ndarray, *beside: Column) -> None:
+    """Beside 35%, a plain 40 is 40%. But 0.4 may have lost its % format, and 3 may be a count."""
+    if not any(other.percentages()[1].any() for other in beside):
+        return
+    numbers, marked = column.percentages()
+    plain = np.where(marked, 0, np.nan_to_num(numbers))
+    may_be_shares = (plain <= 1).all()
+    if may_be_shares or ((plain <= most_count) & (plain % 1 == 0)).all():
+        for row in np.flatnonzero(plain > 0).tolist():
+            other = f"{100 * plain[row]:g}%" if may_be_shares else "a count"
+            cause = f"{plain[row]:g} may be {plain[row]:g}% or {other}"
+            raise column.error(row, f"{cause}; give it a % sign like the other cells")
+
+
+def _shares(cover: Column, natives: Column) -> tuple[list[np.ndarray], str]:
+    """Cover from 0 to 1, and the measure that its plain numbers were taken for."""
     columns = cover, natives
-    numbers = [column.numbers(np.nan) for column in columns]
-    marked = [np.array(["%" in cell for cell in column.texts()]) for column in columns]
-    bare = np.concatenate([own[~mark] for own, mark in zip(numbers, marked, strict=True)])
-    may_be_shares = not (bare > 1).any() and not marked[0].any()
-    may_be_shares &= in_workbook or not _PERCENT.search(cover.heading)
-    as_shares = may_be_shares and (bare % 1 > 0).any()
-    if may_be_shares and in_workbook and not as_shares:
-        cover.require(numbers[0] != 1, "should be the text 1% or 100%, as a workbook's 1 is either")
+    numbers, marked = zip(cover.percentages(), natives.percentages(), strict=True)
+    plain = np.concatenate([own[~mark] for own, mark in zip(numbers, marked, strict=True)])
+    as_shares = (plain % 1 > 0).any() and not (plain > 1).any()
+    as_shares &= not (marked[0].any() or _PERCENT.search(cover.heading))
     shares = []
     for column, own, mark in zip(columns, numbers, marked, strict=True):
         shares.append(np.where(mark | as_shares, own, own / 100))

@@ -1,6 +1,7 @@
 """Users' tables: the one reader, to which a format declares its roles, and the one writer.
 
-`sheets` turns a file into rows, `roles` matches its headings, and `columns` parses its cells.
+`sheets` and `workbooks` turn a file into rows, `roles` matches its headings, and `columns`
+parses its cells.
 """
 
 import csv

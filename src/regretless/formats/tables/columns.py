@@ -18,13 +18,15 @@ import numpy as np
 
 from regretless.errors import InputError
 from regretless.formats.tables.sheets import Sheet
+from regretless.formats.tables.workbooks import Percentage
 
-Cell = str | float | int
+Cell = str | float | int | Percentage
 
 MISSING = frozenset(["", "na", "n/a", "n.a.", "nan", "null", "none", "<null>", "<na>", "\\n"])
 """How a missing value is written, in lower case."""
 _TRUTHS = {"true": 1.0, "yes": 1.0, "t": 1.0, "y": 1.0}
 _TRUTHS |= {"false": 0.0, "no": 0.0, "f": 0.0, "n": 0.0}
+_FINITE = "should be a finite number"
 _TOTALS = {"total", "totals", "sum", "grand total"}
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z][A-Z/0]+!|####+)")
 
@@ -139,7 +141,13 @@ class Column:
 
     def numbers(self, default: float | None = None) -> np.ndarray:
         """Finite floats. `default` fills the cells that are empty or NA."""
-        return self._values(default, "should be a finite number")[self._codes]
+        return self._values(default, _FINITE)[self._codes]
+
+    def percentages(self) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers, NaN where there is none; and which had a % sign, as 35% for 0.35."""
+        units = np.array(list(map(_unit, self._cells)))
+        self._require_cells(np.isin(units, ("", "%")), "should be a percentage")
+        return self._parsed(math.nan, _FINITE)[self._codes], (units == "%")[self._codes]
 
     def counts(self) -> np.ndarray:
         """Whole numbers from 0, as floats with NaN where there is none."""
@@ -190,6 +198,11 @@ class Column:
         return "\n".join([cell for cell in self._cells if type(cell) is str] + [""])
 
     def _values(self, default: float | None, rule: str) -> np.ndarray:
+        values = self._parsed(default, rule)
+        self._check_units(values)
+        return values
+
+    def _parsed(self, default: float | None, rule: str) -> np.ndarray:
         point, comma = self._readings
         if len(self.decimal_marks) > 1:
             mixed = np.isfinite(comma) > np.isfinite(point)
@@ -203,7 +216,6 @@ class Column:
             if str(self._cells[at]).lower() in MISSING:
                 values[at], valid[at] = default, True
         self._require_cells(valid, rule)
-        self._check_units(values)
         return values
 
     def _decimal_marks_of(self, twofold: np.ndarray) -> list[str]:
@@ -232,7 +244,7 @@ class Column:
 
     def _check_units(self, values: np.ndarray) -> None:
         """`5%` beside `7`, or dollars beside euros, have no one reading."""
-        if not any(unit in self._text for unit in _UNITS):
+        if not (any(unit in self._text for unit in _UNITS) or Percentage in map(type, self._cells)):
             return
         units = np.array(list(map(_unit, self._cells)))
         first = units[units != ""][0]
@@ -289,7 +301,7 @@ def _readings(cell: Cell) -> tuple[float, float]:
     [(1.5, 1500.0), (nan, 0.5), (-1200.0, -1200.0), (0.125, nan), (nan, nan)]
     """
     if not isinstance(cell, str):
-        return cell, cell
+        return float(cell), float(cell)
     if _PLAIN.fullmatch(cell):  # the usual cell
         return float(cell), math.nan
     if (truth := _TRUTHS.get(cell.lower())) is not None:

@@ -4,7 +4,6 @@ import csv
 import glob
 import io
 import re
-import zipfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,11 +15,11 @@ from typing import Any
 
 from regretless.errors import InputError
 from regretless.formats import files, layers
+from regretless.formats.tables.workbooks import Grid, worksheets
 
 Batch = tuple[Sequence[int], Sequence[Sequence[Any]]]
-"""Some rows' numbers in their file, and their cells: text, numbers or `None`."""
+"""Some rows' numbers in their file, and their cells: text, numbers, percentages or `None`."""
 
-MOST_WORKSHEET_CELLS = 20_000_000
 _ROWS_SEARCHED = 100
 _BATCH_ROWS = 256
 _UNREAD_ENDINGS = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".bz2", ".xz", ".zst", ".feather")
@@ -156,61 +155,13 @@ def _first_lines(line: int, rows: list[list[str]]) -> Sequence[int]:
     return list(accumulate((1 + "".join(cells).count("\n") for cells in rows), initial=line))
 
 
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
-
-
 def _workbook_sheets(path: str) -> Iterator[Sheet]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum
-
-    with files.decoding(path, "workbook"), Path(path).open("rb") as file:
-        uncalculated = _uncalculated_formulas(path)
-        book = CalamineWorkbook.from_filelike(file)
-        for about in book.sheets_metadata:
-            if about.typ == SheetTypeEnum.WorkSheet:
-                worksheet = book.get_sheet_by_name(about.name, load_merged_cells=True)
-                below = partial(_worksheet_rows, _grid(path, worksheet, uncalculated))
-                yield from _candidates(path, below(0), below, name=about.name)
+    for name, grid in worksheets(path):
+        below = partial(_worksheet_rows, grid)
+        yield from _candidates(path, below(0), below, name=name)
 
 
-def _uncalculated_formulas(path: str) -> set[tuple[int, int]]:
-    """The row and the column of each formula saved without its value, which reads as empty."""
-    cells = set()
-    with zipfile.ZipFile(path) as archive:
-        files.check_zip(path, archive)
-        for name in archive.namelist():
-            for letters, row in _UNCALCULATED.findall(archive.read(name)):
-                column = sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1]))
-                cells.add((int(row) - 1, column - 1))
-    return cells
-
-
-def _grid(path: str, worksheet: Any, uncalculated: set[tuple[int, int]]) -> list[list[Any]]:
-    """A worksheet's cells from A1. A merged cell counts in each of its rows."""
-    from python_calamine import CellError
-
-    height, width = (last + 1 for last in worksheet.end or (-1, -1))
-    if height * width > MOST_WORKSHEET_CELLS:
-        raise InputError(
-            f"{path}, {worksheet.name!r}: {height:,} rows by {width:,} columns; a worksheet's "
-            f"limit is {MOST_WORKSHEET_CELLS:,} cells"
-        )
-    grid = worksheet.to_python(skip_empty_area=False, preserve_errors=True)
-    for cells in grid:
-        for column, cell in enumerate(cells):
-            if type(cell) not in (str, float, int):
-                cells[column] = cell.value if isinstance(cell, CellError) else str(cell)
-    for row, column in uncalculated:
-        if row < height and column < width and grid[row][column] == "":
-            grid[row][column] = "#UNCALCULATED!"
-    for (top, column), (bottom, _) in worksheet.merged_cell_ranges:
-        for cells in grid[top : bottom + 1] if column < width else ():
-            cells[column] = grid[top][column]
-    return grid
-
-
-def _worksheet_rows(grid: list[list[Any]], below: int) -> Iterator[Batch]:
+def _worksheet_rows(grid: Grid, below: int) -> Iterator[Batch]:
     for start in range(below, len(grid), _BATCH_ROWS):
         rows = grid[start : start + _BATCH_ROWS]
         yield range(start + 1, start + 1 + len(rows)), rows
@@ -276,16 +227,18 @@ def _field_cells(field: Any) -> list[Any]:
         return (field if field.itemsize == 8 else field.astype(str).astype(float)).tolist()
     if field.dtype.kind in "iu":
         return field.tolist()
+    if field.dtype.kind == "b":
+        field = field.tolist()
     return [None if cell is None else str(cell) for cell in field]
 
 
-WORKBOOK_ENDINGS = (".xlsx", ".xlsm")
+_WORKBOOK_ENDINGS = (".xlsx", ".xlsm")
 _PARQUET_ENDINGS = (".parquet", ".pq")
 _BINARY_READERS = {
-    **dict.fromkeys(WORKBOOK_ENDINGS, _workbook_sheets),
+    **dict.fromkeys(_WORKBOOK_ENDINGS, _workbook_sheets),
     **dict.fromkeys(_PARQUET_ENDINGS, _parquet_sheets),
     **dict.fromkeys(layers.KINDS, _gis_sheets),
 }
-BINARY_ENDINGS = (*WORKBOOK_ENDINGS, *_PARQUET_ENDINGS, ".gpkg")
+BINARY_ENDINGS = (*_WORKBOOK_ENDINGS, *_PARQUET_ENDINGS, ".gpkg")
 ENDINGS = (".csv", ".tsv", ".txt", *BINARY_ENDINGS)
 """Those of files that hold any kind of table. The other GIS files are for tables with a map."""
