@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pyogrio.raw
@@ -42,6 +44,29 @@ def test_each_kind_of_file_is_read_and_comes_back_with_its_columns(tmp_path, end
     assert (about["dtypes"][-2], about["crs"]) == ("int32", "EPSG:4326")
     np.testing.assert_equal(fields[-2:], [[np.nan, 12], [0.5, np.nan]])
     assert shapely.length(shapely.from_wkb(shapes)) == pytest.approx([0.02, 0.01])
+
+
+def test_long_numbers_beside_gaps_and_time_zones_are_kept(tmp_path):
+    long, line = 2**53 + 1, {"type": "LineString", "coordinates": [[0, 0], [0, 1]]}
+    headings = "reach", "downstream", "parcel", "fenced", "visited"
+    rows = [
+        (long, None, 2**63 - 1, True, "2024-05-01T10:00:00.000-03:30"),
+        (long + 2, long, None, None, "2024-12-01T10:00:00.000Z"),
+        (5, long + 2, -long, False, "2024-12-01T10:00:00.000"),
+        (6, 5, 7, None, None),
+    ]
+    features = [
+        {"type": "Feature", "geometry": line, "properties": dict(zip(headings, row, strict=True))}
+        for row in rows
+    ]
+    path = tmp_path / "river.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    for copy in tmp_path / "first.gpkg", tmp_path / "second.gpkg":
+        table = read_river(path)
+        assert table.outlets == [str(long)]
+        table.layer.write(path := copy, "treatments", {})
+        with closing(sqlite3.connect(copy)) as database:
+            assert {row[2:] for row in database.execute("SELECT * FROM treatments")} == set(rows)
 
 
 def test_lengths_are_on_the_ground_in_any_projection(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ KINDS = {
     ".gdb": "file geodatabase",
 }
 _SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\x00\x00\x27\x0a"}
+_UTC_OFFSET = re.compile(r":[\d.]+([-+])(\d\d):?(\d\d)?$")
 _CATALOGUE = "a00000001.gdbtable"
 
 
@@ -77,8 +79,36 @@ class GisFile:
             self._pyogrio.raw.read, layer=name, datetime_as_string=False, **options
         )
         fields = dict(zip(about["fields"], arrays, strict=True))
-        types = dict(zip(about["fields"], about["dtypes"], strict=True))
-        return Layer(features, fields, types, geometry, about["geometry_type"], about["crs"])
+        zones = {}
+        for heading, kind in zip(about["fields"], about["dtypes"], strict=True):
+            if fields[heading].dtype.kind == "f" and kind.startswith(("int", "bool")):
+                fields[heading] = self._with_gaps(name, heading, kind, features, fields[heading])
+            elif columns is None and kind.startswith("datetime") and kind != "datetime64[D]":
+                zones[heading] = self._time_zones(name, heading)
+        return Layer(features, fields, zones, geometry, about["geometry_type"], about["crs"])
+
+    def _with_gaps(
+        self, name: str, heading: str, kind: str, features: np.ndarray, floats: np.ndarray
+    ) -> np.ndarray:
+        """Whole numbers or flags with NULLs, which pyogrio gives as floats, as a masked array."""
+        gaps, rounded = np.isnan(floats), np.abs(floats) >= 2**53
+        values = np.where(gaps | rounded, 0, floats).astype(kind)
+        if rounded.any():  # read without the gaps, they keep their digits
+            options = {"columns": [heading], "read_geometry": False, "fids": features[rounded]}
+            *_, (values[rounded],) = self._call(self._pyogrio.raw.read, layer=name, **options)
+        return np.ma.masked_array(values, gaps)
+
+    def _time_zones(self, name: str, heading: str) -> np.ndarray:
+        """In GDAL's code: 0 if unknown, and else 100 plus the quarters of an hour ahead of UTC."""
+        options = {"columns": [heading], "read_geometry": False, "datetime_as_string": True}
+        *_, (times,) = self._call(self._pyogrio.raw.read, layer=name, **options)
+        offsets = (_UTC_OFFSET.search((time or "").replace("Z", "+00")) for time in times)
+        return np.array(
+            [
+                100 + int(f"{at[1]}1") * (4 * int(at[2]) + int(at[3] or 0) // 15) if at else 0
+                for at in offsets
+            ]
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +117,9 @@ class Layer:
 
     features: np.ndarray
     fields: dict[str, np.ndarray]
-    types: dict[str, str]
-    """Each column's type in the file. Whole numbers and flags with gaps are read as floats."""
+    """Whole numbers and flags are masked where they are NULL."""
+    time_zones: dict[str, np.ndarray]
+    """Of the columns of times, which NumPy keeps without them."""
     geometry: Any
     geometry_type: str | None
     crs: str | None
@@ -98,8 +129,9 @@ class Layer:
         order = np.argsort(self.features)
         rows = order[np.searchsorted(self.features, features, sorter=order)]
         fields = {name: field[rows] for name, field in self.fields.items()}
+        zones = {name: zone[rows] for name, zone in self.time_zones.items()}
         geometry = None if self.geometry is None else self.geometry[rows]
-        return Layer(features, fields, self.types, geometry, self.geometry_type, self.crs)
+        return Layer(features, fields, zones, geometry, self.geometry_type, self.crs)
 
     def lines(self) -> tuple[list[list[np.ndarray]], bool]:
         """Per feature, its lines as [point, (x, y)]; and whether those are longitude and latitude.
@@ -144,7 +176,7 @@ class Layer:
         NaN and `None` become NULL.
         """
         fields: dict[str, np.ndarray] = {}
-        masks = []
+        masks, zones = [], {}
 
         def unused(heading: str, prefix: str) -> str:
             while heading.lower() in map(str.lower, fields):
@@ -152,13 +184,13 @@ class Layer:
             return heading
 
         for heading, field in self.fields.items():
-            has_gaps = field.dtype.kind == "f" and self.types[heading].startswith(("int", "bool"))
-            masks.append(np.isnan(field) if has_gaps else None)
-            if has_gaps:
-                field = np.nan_to_num(field).astype(self.types[heading])
-            elif field.dtype == object:
+            masks.append(np.ma.getmaskarray(field) if np.ma.is_masked(field) else None)
+            field = np.ma.getdata(field)
+            if field.dtype == object:
                 field = np.array(list(map(_as_text, field)), object)
-            fields[unused(heading, "_")] = field
+            fields[written := unused(heading, "_")] = field
+            if heading in self.time_zones:
+                zones[written] = self.time_zones[heading]
         for heading, field in added.items():
             fields[unused(heading, "plan_")] = field
             masks.append(None)
@@ -172,6 +204,7 @@ class Layer:
                     list(fields.values()),
                     list(fields),
                     field_mask=masks,
+                    gdal_tz_offsets=zones,
                     layer=name,
                     driver="GPKG",
                     geometry_type=self.geometry_type,
