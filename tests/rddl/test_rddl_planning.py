@@ -1,4 +1,5 @@
 import json
+import pickle
 from functools import cache
 
 import gymnasium
@@ -11,7 +12,7 @@ import regretless
 from regretless import InputError, rddl
 from regretless.agents.task import Task
 from regretless.envs.base import IllegalActionWarning
-from regretless.rddl import expectation, mean_field
+from regretless.rddl import expectation, mean_field, native
 from regretless.rddl.agents import DBNE3, PosteriorSampling
 from regretless.rddl.circuit import evaluate
 from regretless.rddl.exact import TooLargeError, optimal_policy, tabulate
@@ -81,9 +82,23 @@ def random_marginals(model, field, rng):
 
 
 def outputs(program, inputs):
-    program.registers[: len(inputs)] = inputs[:, None]
-    evaluate(program.code, program.registers)
-    return program.registers[program.outputs, 0]
+    code, registers, places = program.on(program.registers())
+    registers[: len(inputs)] = inputs[:, None]
+    evaluate(code, registers)
+    return registers[places, 0]
+
+
+@pytest.mark.parametrize("limit", [native.MAX_COMPILED, 250])
+def test_machine_code_computes_what_the_interpreter_does_in_a_copy_too(monkeypatch, limit):
+    monkeypatch.setattr(native, "MAX_COMPILED", limit)
+    field = mean_field.MeanField(competition("Wildfire", 2))
+    for program in field.forward, pickle.loads(pickle.dumps(field.backward)):
+        code, registers, places = program.program
+        inputs = np.random.default_rng(0).random(field.parameters.stop)
+        found = outputs(program, inputs)
+        registers[: len(inputs)] = inputs[:, None]
+        evaluate(code, registers)
+        assert (found == registers[places, 0]).all()
 
 
 @pytest.mark.parametrize("name", ["GameOfLife", "Tamarisk", "Elevators", "CooperativeRecon"])
@@ -109,7 +124,10 @@ def test_the_gradient_is_that_of_the_circuit(tmp_path, monkeypatch, limit):
     model, rng = rddl.read(*orchard(tmp_path)), np.random.default_rng(0)
     field = mean_field.MeanField(model)
     inputs = random_marginals(model, field, rng)[2]
-    costates, step = rng.normal(size=len(field.forward.outputs)), rng.normal(size=len(inputs))
+    costates, step = (
+        rng.normal(size=len(field.forward.program.outputs)),
+        rng.normal(size=len(inputs)),
+    )
     above, below = (outputs(field.forward, inputs + h * step) for h in (1e-6, -1e-6))
     slope = outputs(field.backward, np.append(inputs, costates)) @ step
     assert slope == pytest.approx(costates @ (above - below) / 2e-6, rel=1e-4)

@@ -16,6 +16,8 @@ from regretless.rddl.tape import CODES, MULTIPLY_ADD, apply
 
 WIDTH = 8
 ZERO, ONE = 0, 1
+CALL = max(CODES.values()) + 1
+"""An operation: run the machine code whose address has the two arguments as its halves."""
 _intrinsic: Any = intrinsic
 _STEP = 1e-4
 """Of the central difference that stands for a function's derivative."""
@@ -162,6 +164,30 @@ def copy_row(_: Any, target: Any, to: Any, source: Any, row: Any) -> Any:
     return types.void(target, types.int64, source, types.int64), generate
 
 
+@_intrinsic
+def copy_probabilities(_: Any, target: Any, to: Any, source: Any, row: Any) -> Any:
+    """The same, held to [0, 1], and with 0 for what is negligible."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        lanes = builder.load(_row(context, builder, source, *given[2:]), align=8)
+        least, zero, one = (lanes.type([value] * WIDTH) for value in (1e-100, 0.0, 1.0))
+        lanes = builder.select(builder.fcmp_ordered(">", lanes, least), lanes, zero)
+        lanes = builder.select(builder.fcmp_ordered("<", lanes, one), lanes, one)
+        builder.store(lanes, _row(context, builder, target, *given[:2]), align=8)
+
+    return types.void(target, types.int64, source, types.int64), generate
+
+
+@_intrinsic
+def _call(_: Any, address: Any, registers: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        first = _row(context, builder, registers, given[1], ir.IntType(64)(0))
+        kind = ir.FunctionType(ir.VoidType(), [first.type])
+        builder.call(builder.inttoptr(given[0], kind.as_pointer()), [first])
+
+    return types.void(types.int64, registers), generate
+
+
 @jit
 def evaluate(code: np.ndarray, registers: np.ndarray) -> None:
     """Carry out a program. A function with no finite value gives 0."""
@@ -169,6 +195,8 @@ def evaluate(code: np.ndarray, registers: np.ndarray) -> None:
         operation, to, a, b = code[row, 0], code[row, 1], code[row, 2], code[row, 3]
         if operation == MULTIPLY_ADD:
             _multiply_add(registers, to, a, b, code[row, 4])
+        elif operation == CALL:
+            _call(np.int64(a) << 32 | np.int64(b), registers)
         else:
             for lane in range(WIDTH):
                 value = apply(np.int64(operation), registers[a, lane], registers[b, lane])

@@ -12,7 +12,7 @@ from copy import deepcopy
 import numpy as np
 
 from regretless.rddl import search
-from regretless.rddl.circuit import WIDTH, Program, aligned
+from regretless.rddl.circuit import WIDTH, aligned
 from regretless.rddl.mean_field import MeanField
 from regretless.rddl.simulator import Simulator
 from regretless.rng import stream
@@ -20,7 +20,7 @@ from regretless.rng import stream
 MAX_DEPTH = 50
 _ROUNDS_PER_DEPTH = 8
 """A plan is only as long as there are rounds to improve it."""
-_GATES_PER_SECOND = 4e8
+_GATES_PER_SECOND = 3e9
 _CALM_DISCOUNT, _NOISY_DISCOUNT = 0.99, 0.92
 """Further discounts. The first makes ties go to acting now. The second holds where variables that
 actions can influence also change at random by themselves: a fixed plan then overrates distant
@@ -55,27 +55,35 @@ class Lookahead:
         self._simulator, self._field, self._network = simulator, field, simulator.network
         self._rng = stream(seed, "mutations")
         self._generator = np.random.default_rng(stream(seed, "samples"))
-        self._forward, self._backward = _own(field.forward), _own(field.backward)
+        self._registers = field.forward.registers(), field.backward.registers()
         self._guards = deepcopy(field.guards)
-        size, entries = len(field.forward.outputs), len(field.choices)
+        size, entries = len(field.forward.program.outputs), len(field.choices)
         self._marginals, self._slopes = aligned(MAX_DEPTH + 1, size), aligned(size + entries)
         self._policy = aligned(MAX_DEPTH, entries)
         self._plans = np.tile(field.first_entry[:-1], (WIDTH, MAX_DEPTH, 1))
         self._values, self._passes = np.zeros(WIDTH), np.ones(entries, bool)
         self._weights: np.ndarray = np.ones(1)
-        self._gates = len(field.forward.code) + 2 * size + 50 * len(field.first_entry)
-        self._gradient_rounds = 1 + (len(field.backward.code) + 20 * entries) / self._gates
+        self._gates = field.forward.work + 8 * size + 100 * len(field.first_entry)
+        self._gradient_rounds = 1 + (field.backward.work + 16 * size + 100 * entries) / self._gates
 
     @property
     def value(self) -> float:
         """The return of the best plan of the last decision, under the mean field."""
         return float(self._values.max())
 
+    @property
+    def _forward(self) -> tuple[np.ndarray, ...]:
+        return self._field.forward.on(self._registers[0])
+
+    @property
+    def _backward(self) -> tuple[np.ndarray, ...]:
+        return self._field.backward.on(self._registers[1])
+
     def set_parameters(self, values: np.ndarray) -> None:
         """Give values to the network's `parameters`."""
         self._simulator.set_parameters(values)
-        for program in self._forward, self._backward:
-            program[1][self._field.parameters] = values[:, None]
+        for registers in self._registers:
+            registers[self._field.parameters] = values[:, None]
 
     def decide(self, state: np.ndarray, steps_left: int, budget: Budget) -> np.ndarray:
         """A legal joint action."""
@@ -218,10 +226,3 @@ class Lookahead:
         wanted = np.zeros(len(self._network.choices) + 1, bool)
         wanted[self._field.choices[plan[0][self._passes[plan[0]]]]] = True
         return self._simulator.actions.nearest(state, wanted[:-1])
-
-
-def _own(program: Program) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A program with registers that no other search writes to."""
-    registers = aligned(len(program.registers))
-    registers[:] = program.registers
-    return program.code, registers, program.outputs

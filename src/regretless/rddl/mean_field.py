@@ -12,6 +12,7 @@ import numpy as np
 from regretless.rddl.circuit import ZERO, Circuit
 from regretless.rddl.expectation import Expectation
 from regretless.rddl.expressions import FALSE, TRUE
+from regretless.rddl.native import NativeProgram
 from regretless.rddl.network import Network
 from regretless.rddl.slots import Entry, slots_of
 from regretless.rddl.tape import Tape
@@ -69,8 +70,9 @@ class MeanField:
         for gate, costate in zip([*following, reward, costs], costates, strict=True):
             seeds[gate] = circuit.add(seeds.get(gate, ZERO), costate)
         inputs = state + entries + costates + given
-        self.forward = circuit.program(inputs, [*following, reward])
-        self.backward = circuit.program(inputs, circuit.gradient(seeds, state + entries))
+        self.forward = NativeProgram(circuit.program(inputs, [*following, reward]), len(inputs))
+        slopes = circuit.gradient(seeds, state + entries)
+        self.backward = NativeProgram(circuit.program(inputs, slopes), len(inputs))
         self.parameters = slice(len(inputs) - len(given), len(inputs))
 
 

@@ -11,28 +11,24 @@ from typing import Any
 import numpy as np
 
 from regretless.compiled import jit
-from regretless.rddl.circuit import WIDTH, copy_row, evaluate
+from regretless.rddl.circuit import WIDTH, copy_probabilities, copy_row, evaluate
 from regretless.rng import below, uniform
 
 _LEAST = 1e-6
 """The probability that an entry keeps, so that it can return."""
 
 
-@jit
-def _advance(program: Any, marginals: np.ndarray, step: int) -> None:
-    """The marginals after a step, with the reward as their last row. The action is in place."""
+@jit(forceinline=True)
+def _advance(program: Any, marginals: np.ndarray, before: int, after: int) -> None:
+    """One entry of the marginals from another, with the reward last. The action is in place."""
     code, registers, outputs = program
     rows = len(outputs)
     for row in range(rows - 1):
-        copy_row(registers, row, marginals, step * rows + row)
+        copy_row(registers, row, marginals, before * rows + row)
     evaluate(code, registers)
-    for row in range(rows):
-        copy_row(marginals, (step + 1) * rows + row, registers, outputs[row])
-    after = marginals[step + 1, :-1].reshape(-1)
-    for cell in range(len(after)):
-        value = after[cell]
-        value = value if value > 1e-100 else 0.0
-        after[cell] = value if value < 1.0 else 1.0
+    for row in range(rows - 1):
+        copy_probabilities(marginals, after * rows + row, registers, outputs[row])
+    copy_row(marginals, after * rows + rows - 1, registers, outputs[rows - 1])
 
 
 @jit
@@ -47,9 +43,10 @@ def score(
         for lane in range(WIDTH):
             for slot in range(plans.shape[2]):
                 registers[size + plans[lane, step, slot], lane] = 1.0
-        _advance(program, marginals, step)
+        after = min(step + 1, 2)  # later ones take one place, which stays in the cache
+        _advance(program, marginals, min(step, 2), after)
         for lane in range(WIDTH):
-            values[lane] += weights[step] * marginals[step + 1, size, lane]
+            values[lane] += weights[step] * marginals[after, size, lane]
             for slot in range(plans.shape[2]):
                 registers[size + plans[lane, step, slot], lane] = 0.0
 
@@ -78,7 +75,7 @@ def ascend(
     for step in range(known, depth):
         for entry in range(entries):
             copy_row(forward[1], size + entry, policy, step * entries + entry)
-        _advance(forward, marginals, step)
+        _advance(forward, marginals, step, step + 1)
     for lane in range(WIDTH):
         for row in range(size):
             registers[size + entries + row, lane] = 0.0
