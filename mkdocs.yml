@@ -74,6 +74,7 @@ nav:
       - guides/factored.md
       - guides/factored-learners.md
       - guides/rddl.md
+      - guides/rddl-learning.md
       - guides/restless-bandits.md
       - guides/budget-planner.md
       - guides/river-planning.md

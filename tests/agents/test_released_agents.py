@@ -84,7 +84,8 @@ def test_auto_and_nested_children_open_as_what_they_were(tmp_path):
     assert nested.child_specs[0] == {"kind": "eradicate"}
     assert nested.child_specs[2] == {"kind": "adaptive-ucrl2", "widths": "paper"}
     mbie, psrl = nested.children[1].children
-    assert mbie.variant == "realistic" and spec_of(psrl)["kind"] == "adaptive-factored-psrl"
+    assert mbie.intervals.variant == "realistic"
+    assert spec_of(psrl)["kind"] == "adaptive-factored-psrl"
     assert_goes_on(tabular, environment("riverswim"), tmp_path / "agent.npz")
     assert_goes_on(factored, environment("sysadmin", machines=3), tmp_path / "agent.npz")
     assert_goes_on(nested, environment("river", reaches=2, habitats=1), tmp_path / "agent.npz")

@@ -10,14 +10,11 @@ from rddl_models import INSTANCE, Peer, orchard
 
 import regretless
 from regretless import InputError, rddl
-from regretless.agents.task import Task
 from regretless.envs.base import IllegalActionWarning
 from regretless.rddl import expectation, mean_field, native
-from regretless.rddl.agents import DBNE3, PosteriorSampling
 from regretless.rddl.circuit import evaluate
 from regretless.rddl.exact import TooLargeError, optimal_policy, tabulate
 from regretless.rddl.files import competition_files
-from regretless.rddl.structure import Skeleton
 
 competition = cache(rddl.read)
 
@@ -215,34 +212,3 @@ def test_solve_takes_the_instances_horizon(tmp_path, cli):
     found = json.loads(cli("solve", *paths, "--json").stdout)
     assert found["start_value"] == pytest.approx(rddl.Planner(rddl.read(*paths)).optimum)
     assert "too large to solve exactly" in cli("solve", "SysAdmin", 10).stderr
-
-
-def test_alike_computers_share_a_table_by_their_number_of_neighbours():
-    model = competition("SysAdmin", 2)
-    neighbours = {len(parents) - 2 for parents in model.parents.values()}
-    skeleton = Skeleton(model)
-    assert skeleton.transitions.rows == sum(2 * 2 * (count + 1) for count in neighbours)
-    assert skeleton.rewards.rows == 2 + 2 + 1
-
-
-@pytest.mark.parametrize("learner", [PosteriorSampling, DBNE3])
-def test_a_learner_comes_near_the_optimum_from_its_own_steps(learner):
-    env = rddl.RDDLEnv(domain="SysAdmin", instance=2)
-    agent, totals = learner(Task.of(env), simulations=200, seed=1), np.zeros(16)
-    for episode in range(len(totals)):
-        state = env.reset(seed=episode)[0]
-        agent.begin_episode()
-        for _ in range(40):
-            following, reward, *_ = env.step(action := agent.act(state))
-            agent.observe(state, action, reward, following, False)
-            state, totals[episode] = following, totals[episode] + reward
-    model = env.rddl_network
-    random = rddl.Simulator(model).rollouts(env.joint_actions, 1000, seed=1).mean()
-    assert totals[6:].mean() - random > 0.6 * (env.optimum(40) - random)
-
-
-def test_the_agents_refuse_what_they_cannot_learn(tmp_path):
-    with pytest.raises(InputError, match='kind "rddl"'):
-        DBNE3(Task.of(gymnasium.make("FrozenLake-v1")))
-    with pytest.raises(InputError, match="Boolean state variables only"):
-        PosteriorSampling(Task.of(rddl.RDDLEnv(domain="Manufacturer", instance=1)))

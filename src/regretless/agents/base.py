@@ -52,6 +52,10 @@ class Agent(Configurable, ABC):
         """Write the agent to a file, from which `regretless.load` continues it exactly."""
         save(self, path)
 
+    def saved_task(self) -> dict[str, Any]:
+        """The task's `skeleton` or `model` as JSON values, if the agent is built from it."""
+        return {}
+
     def saved_state(self) -> State:
         """All that has changed since it was built. The names are part of the file format."""
         return {}

@@ -22,6 +22,7 @@ from regretless.seeds import derive
 
 POOL = ({"kind": "adaptive-ucrl2"}, {"kind": "adaptive-psrl"}, {"kind": "adaptive-ucbvi"})
 FACTORED_POOL = ({"kind": "adaptive-factored-psrl"},)
+RDDL_POOL = ({"kind": "rddl-psrl"},)
 LONGEST_EPISODE = 250
 """A longer one is not given to a single child."""
 TURN = 100
@@ -65,7 +66,8 @@ class Ensemble(Agent):
         count = len(self.children)
         self._long = (task.steps or 0) > LONGEST_EPISODE
         self._turn = TURN if self._long else task.steps or LONGEST_EPISODE
-        self.critic = Critic(task) if task.structure is None and count > 1 else None
+        is_flat = task.structure is None and not self.saved_task()
+        self.critic = Critic(task) if is_flat and count > 1 else None
         self.returns = ReturnBounds(count)
         self.regrets = np.zeros(count)
         """Per child, the estimated regret of its recent proposals."""
@@ -129,6 +131,10 @@ class Ensemble(Agent):
     def value(self, observation: Any) -> float:
         return self._estimator().value(observation)
 
+    def saved_task(self) -> dict[str, Any]:
+        ours = (child for child in self.children if isinstance(child, Agent))
+        return {name: part for child in ours for name, part in child.saved_task().items()}
+
     def saved_state(self) -> State:
         limits = self.task.reward_range, self.task.steps, self.task.episodes
         for child in self.children:
@@ -191,7 +197,7 @@ class Auto(Ensemble):
     """No choice to make: the best factored learner on a factored problem, else an ensemble."""
 
     def __init__(self, task: Task, *, seed: int | None = None) -> None:
-        pool = POOL if task.structure is None else FACTORED_POOL
+        pool = RDDL_POOL if task.skeleton else POOL if task.structure is None else FACTORED_POOL
         super().__init__(task, children=list(pool), seed=seed)
 
 

@@ -34,9 +34,18 @@ RULE_PATHS = {
 }
 RDDL_PATHS = {
     "rddl-planner": "regretless.rddl.agents:PlannerAgent",
-    "rddl-psrl": "regretless.rddl.agents:PosteriorSampling",
-    "rddl-dbn-e3": "regretless.rddl.agents:DBNE3",
+    "rddl-psrl": "regretless.rddl.learning.psrl:PosteriorSampling",
+    "rddl-dbn-e3": "regretless.rddl.learning.dbn_e3:DBNE3",
+    "rddl-mbie": "regretless.rddl.learning.mbie:MBIE",
 }
+TASK_PARTS = Registry(
+    "part of a task",
+    {
+        "skeleton": "regretless.rddl.skeleton:skeleton_of",
+        "model": "regretless.rddl.description:network_of",
+    },
+)
+"""What reads each part that `Agent.saved_task` may give."""
 AGENTS = Registry(
     "MDP learner",
     PATHS | RULE_PATHS | RDDL_PATHS | {"glue": "regretless.glue.remote:RemoteAgent"},

@@ -6,7 +6,7 @@ The file's header has the agent's `spec` and its `task`. The arrays `state.…` 
 
 import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from regretless import saving
 from regretless.agents.migration import from_version_1
-from regretless.agents.registry import AGENTS
+from regretless.agents.registry import AGENTS, TASK_PARTS
 from regretless.agents.runtime.spaces import coding_of, describe, space_of
 from regretless.agents.task import Task
 from regretless.archive import write_archive
@@ -33,11 +33,21 @@ def build_agent(spec: Any, task: Task, seed: int) -> Any:
     """One of our agents, or a user's class with the methods `act` and `observe`."""
     if not isinstance(spec, Mapping):
         raise InputError(f'should be an agent or a table such as {{ kind = "psrl" }}, not {spec!r}')
-    agent = AGENTS.build(spec, task, seed=seed)
+    agent = AGENTS.build(spec, task if _needs_model(spec) else replace(task, model=None), seed=seed)
     for method in "act", "observe":
         if not callable(getattr(agent, method, None)):
             raise InputError(f"{spec['kind']!r} has no method `{method}`")
     return agent
+
+
+def _needs_model(spec: Any) -> bool:
+    """Whether a kind is a planner, or an ensemble with one among its children."""
+    spec = {"kind": spec} if isinstance(spec, str) else spec
+    if not isinstance(spec, Mapping) or spec.get("kind") not in AGENTS:
+        return False
+    if spec["kind"] == "ensemble" and isinstance(spec.get("children"), list):
+        return any(map(_needs_model, spec["children"]))
+    return getattr(AGENTS[spec["kind"]], "needs_model", False)
 
 
 def spec_of(agent: Any) -> dict[str, Any]:
@@ -55,6 +65,7 @@ def save(agent: Any, path: str | os.PathLike[str]) -> None:
         "reward_range": task.reward_range,
         "steps": task.steps,
         "episodes": task.episodes,
+        **agent.saved_task(),
     }
     state = {"state": agent.saved_state(), "structure": _structure_state(task.structure)}
     write_archive(path, {"family": "agent", "spec": spec, "task": described}, flattened(state))
@@ -69,7 +80,8 @@ def restore(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     spaces = space_of(given["observation_space"]), space_of(given["action_space"])
     limits = given["reward_range"], given["steps"], given["episodes"]
     reward_range, steps, episodes = _LIMITS.validate_python(limits)
-    task = Task(*spaces, reward_range, steps, episodes, _saved_structure(arrays))
+    parts = {name: TASK_PARTS[name](given[name]) for name in TASK_PARTS if name in given}
+    task = Task(*spaces, reward_range, steps, episodes, _saved_structure(arrays), **parts)
     if task.structure is not None and not _fits_spaces(task.structure, task):
         raise InputError("structure: should fit the task's spaces")
     agent = AGENTS.build(header["spec"], task, seed=0)

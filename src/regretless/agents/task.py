@@ -28,8 +28,10 @@ class Task:
     """The most steps in an episode, if there is a limit."""
     episodes: int | None = None
     structure: Structure | None = None
-    network: Any = None
-    """An RDDL instance's true model, for its planner. A learner takes only its `Skeleton`."""
+    skeleton: Any = None
+    """An RDDL instance's variables, their parents and which are alike."""
+    model: Any = None
+    """An RDDL instance's true model. `of` leaves it out, and only its planner is given it."""
 
     @classmethod
     def of(
@@ -46,7 +48,7 @@ class Task:
             time_limit(env, steps),
             episodes,
             declared_structure(env),
-            declared(env, "rddl_network"),
+            declared(env, "rddl_skeleton"),
         )
 
 

@@ -37,6 +37,7 @@ EXAMPLES = {
     "tetris": Example("run tetris.toml", "Tabular learners beside the optimum of Tetris."),
     "sysadmin": Example("run sysadmin.toml", "Factored learners on networks of machines."),
     "factored": Example("run factored.toml", "A factored MDP of your own, written in TOML."),
+    "rddl": Example("run rddl.toml", "Learners on a planning competition's problem."),
     "machine": Example("solve machine.csv --discount 0.95", "When to replace a machine, exactly."),
     "creek": Example(
         "plan creek.csv --rates creek-rates.toml --budget 6", "Treat a river under a budget."

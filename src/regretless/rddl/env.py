@@ -12,6 +12,7 @@ from regretless.rddl.actions import all_actions
 from regretless.rddl.exact import optimal_policy, tabulate
 from regretless.rddl.grounding import read
 from regretless.rddl.simulator import Simulator
+from regretless.rddl.skeleton import Skeleton
 
 
 class RDDLEnv(Environment):
@@ -37,6 +38,11 @@ class RDDLEnv(Environment):
         self.reward_range = float(low), float(high)
         self._state: np.ndarray = network.start
         self._time = 0
+
+    @property
+    def rddl_skeleton(self) -> Skeleton:
+        """All that a learner is told of the instance."""
+        return Skeleton.of(self.rddl_network)
 
     def optimum(self, steps: int) -> float | None:
         """The optimal expected sum of rewards, if it takes no more than seconds to find."""

@@ -1,6 +1,7 @@
 """Repetitions of one agent on one environment."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from regretless.agents.runtime.compiled_rollout import CompiledRollout, TabularS
 from regretless.agents.runtime.rollout import Rollout
 from regretless.agents.saving import build_agent
 from regretless.agents.task import Task
+from regretless.declarations import declared
 from regretless.registry import Spec
 from regretless.runs import Runs, Schedule, learner_seed, problem_seed
 
@@ -22,6 +24,7 @@ def simulate(
 ) -> Runs:
     """The curves of a fresh agent in each repetition. With none, it only checks the learner."""
     task = Task.of(problem, schedule.steps, schedule.episodes)
+    task = replace(task, model=declared(problem, "rddl_network"))  # `build_agent` withholds it
 
     def build(repetition: int) -> Any:
         return build_agent(learner, task, learner_seed(seed, learner, repetition))

@@ -5,7 +5,6 @@ from itertools import accumulate
 from operator import mul
 
 import numpy as np
-import scipy.linalg
 from scipy import sparse
 
 from regretless.compiled import jit
@@ -17,25 +16,20 @@ from regretless.models.factored.contexts import (
     check_table_size,
     pooled_contexts,
 )
+from regretless.models.factored.regression import MOST_FEATURES, RewardRegression
 from regretless.models.parents import MOST_COMBINATIONS, learn_parents
 from regretless.models.structure import Parents, Structure, checked_parents
 from regretless.saved_state import SavedState, State
 
-MOST_FEATURES = 2000
-_LEAST_RIDGE = 1e-10
-"""As a share of the largest sum of squares. It settles what the data leave open."""
 
+class RewardFit(RewardRegression):
+    """The regression of a step's reward on the sum of its variables' features.
 
-class RewardFit:
-    """Least squares of a step's reward on the sum of its variables' features.
-
-    Tables of rewards are [group, value, local action]. The reward is the last row and column of
-    `moments`, the sum over the steps of the outer product of (features, reward) with itself.
+    Tables of rewards are [group, value, local action].
     """
 
     def __init__(self, structure: Structure, reward_range: tuple[float, float] | None) -> None:
-        self._largest = max(map(abs, reward_range or (0.0,)))
-        self._group, self._shape = structure.group, structure.legal.shape
+        self._shape = structure.legal.shape
         entries = np.flatnonzero(structure.legal)
         count = len(entries) if structure.features is None else structure.features.shape[-1]
         if count > MOST_FEATURES:
@@ -48,8 +42,7 @@ class RewardFit:
         else:
             self._features = sparse.csr_array(structure.features.reshape(-1, count), dtype=float)
         self._first_entry = structure.group * math.prod(self._shape[1:])
-        self.moments = np.zeros((count + 1, count + 1))
-        self.steps = 0
+        super().__init__(count, len(structure.group), max(map(abs, reward_range or (0.0,))))
 
     def record(self, values: np.ndarray, local: np.ndarray, reward: float) -> None:
         """Add one step."""
@@ -57,34 +50,13 @@ class RewardFit:
         _add_step(self.moments, *features, self._first_entry, self._shape[2], values, local, reward)
         self.steps += 1
 
-    @property
-    def scale(self) -> float:
-        """A variable's share of the largest reward, if that is declared, or of a usual one."""
-        usual = math.sqrt(self.moments[-1, -1] / max(self.steps, 1))
-        return max(usual, self._largest) / len(self._group) or 1.0
-
     def mean(self) -> np.ndarray:
         """The table that fits best."""
-        return self._table(self._solve(0.0)[0])
-
-    def noise(self) -> float:
-        """The standard deviation of what the fit leaves unexplained."""
-        weights = self._solve(0.0)[0]
-        unexplained = max(self.moments[-1, -1] - weights @ self.moments[-1, :-1], 0.0)
-        return math.sqrt(unexplained / max(self.steps - len(weights), 1))
+        return self._table(self.weights())
 
     def draw(self, random: np.random.Generator) -> np.ndarray:
-        """A table from the posterior, for weights that are normal with a deviation of `scale`."""
-        weights, root, ridge = self._solve((self.noise() / self.scale) ** 2)
-        spread = scipy.linalg.solve_triangular(root, random.standard_normal(len(weights)))
-        return self._table(weights + self.scale * math.sqrt(ridge) * spread)
-
-    def _solve(self, ridge: float) -> tuple[np.ndarray, np.ndarray, float]:
-        """The weights, the Cholesky factor behind them, and the ridge that was used."""
-        gram = self.moments[:-1, :-1]
-        ridge = max(ridge, _LEAST_RIDGE * gram.max(initial=1.0))
-        root = scipy.linalg.cholesky(gram + ridge * np.eye(len(gram)))
-        return scipy.linalg.cho_solve((root, False), self.moments[-1, :-1]), root, ridge
+        """A table from the posterior."""
+        return self._table(self.drawn_weights(random))
 
     def _table(self, weights: np.ndarray) -> np.ndarray:
         return (self._features @ weights).reshape(self._shape)
@@ -232,12 +204,7 @@ class Experience:
         saved.require(parents == allowed, "parents", "be those that the learner could have")
         self.parents = parents
         self.counts = saved.reals("counts", *self.counts.shape, low=0, high=steps * len(sizes))
-
-        moments = saved.reals("reward_moments", *self.rewards.moments.shape)
-        tolerance = 1e-12 * len(moments) * np.abs(moments).max()
-        is_sum_of_squares = np.linalg.eigvalsh(moments, "U").min() >= -tolerance
-        saved.require(is_sum_of_squares, "reward_moments", "be positive semidefinite")
-        self.rewards.moments, self.rewards.steps = moments, steps
+        self.rewards.restore_state(saved)
 
         if self.log is None or steps >= MOST_LOGGED:
             self.log = None

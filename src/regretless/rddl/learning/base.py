@@ -1,0 +1,135 @@
+"""What the learners on RDDL instances share: they count by row, and plan anew in each episode."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from regretless.agents.runtime.actions import checked_reward
+from regretless.agents.task import Task
+from regretless.errors import InputError
+from regretless.rddl.agents import RDDLAgent
+from regretless.rddl.learning.experience import Experience, Model
+from regretless.rddl.learning.planning import Filled, LearntNetwork, Plan
+from regretless.saved_state import SavedState, State, generator_words
+from regretless.seeds import derive
+
+SIMULATIONS = 2000
+COMPILING_GROWTH = 1.1
+"""New rows enter the planner's network once the steps have grown by this factor."""
+VALUE_RUNS = 10
+
+
+class Learner(RDDLAgent):
+    """Follows the search on a model of its choice, with so many `simulations` for a decision."""
+
+    def __init__(self, task: Task, simulations: int, seed: int | None) -> None:
+        super().__init__(task, task.skeleton and task.skeleton.rules)
+        self.simulations, self.experience = simulations, Experience(task.skeleton)
+        self._generator = np.random.default_rng(derive(seed, "agent"))
+        self._plan: Plan | None = None
+        self._is_outdated = True
+        self._filled, self._compiled_at = self._filled_now(), 0
+        self._networks: dict[str, LearntNetwork] = {}
+        self._estimate: tuple[int, LearntNetwork] | None = None
+
+    @abstractmethod
+    def planning_model(self) -> Model:
+        """The model to plan on next."""
+
+    def begin_episode(self) -> None:
+        super().begin_episode()
+        self._is_outdated = True
+
+    def observe(
+        self,
+        observation: Any,
+        action: Any,
+        reward: float,
+        next_observation: Any,
+        terminated: bool,
+        next_mask: Any = None,
+    ) -> None:
+        state, after = map(self._rules.checked_state, (observation, next_observation))
+        self.experience.record(state, self._flags(action), checked_reward(reward), after)
+
+    def best_action(self, observation: Any, mask: Any = None) -> Any:
+        state = self._rules.checked_state(observation)
+        return self._action(self._estimated_plan().decide(state, self._steps_left))
+
+    def value(self, observation: Any) -> float:
+        """The mean return of the best actions, in ten simulated episodes of the estimated model."""
+        start, plan = self._rules.checked_state(observation), self._estimated_plan()
+        total, random = 0.0, np.random.default_rng(0)
+        for _ in range(VALUE_RUNS):
+            states = start[None]
+            for step in range(self._episode_steps):
+                action = plan.decide(states[0], self._episode_steps - step)
+                states, rewards, _ = plan.network.simulator.step(states, action[None], random)
+                total += self._rules.discount**step * float(rewards[0])
+        return total / VALUE_RUNS
+
+    def saved_task(self) -> dict[str, Any]:
+        return {"skeleton": self.task.skeleton.described()}
+
+    def saved_state(self) -> State:
+        return super().saved_state() | {
+            "experience": self.experience.saved_state(),
+            "generator": generator_words(self._generator),
+            "compiled": {
+                "steps": self._compiled_at,
+                "transitions": self._filled[0],
+                "rewards": self._filled[1],
+            },
+            "plan": self._plan and self._plan.saved_state(),
+            "is_outdated": self._is_outdated,
+        }
+
+    def restore_state(self, saved: SavedState) -> None:
+        super().restore_state(saved)
+        experience, compiled = self.experience, saved.part("compiled")
+        experience.restore_state(saved.part("experience"))
+        self._generator, self._compiled_at = saved.generator("generator"), compiled.integer("steps")
+        transitions, rewards = experience.transitions, experience.rewards
+        self._filled = (
+            transitions.checked_filled(compiled, "transitions", transitions.filled),
+            rewards.checked_filled(compiled, "rewards", rewards.filled),
+        )
+        self._is_outdated = saved.flag("is_outdated")
+        if "plan.seed" in saved:
+            self._plan = Plan.restored(self._network(), self.simulations, saved.part("plan"))
+
+    def _decide(self, state: np.ndarray) -> np.ndarray:
+        plan = self._plan
+        if plan is None or self._is_outdated or len(plan.states) == self._episode_steps:
+            plan = self._replan()
+        return plan.decide(state, self._steps_left)
+
+    def _replan(self) -> Plan:
+        model, steps, filled = self.planning_model(), self.experience.steps, self._filled_now()
+        has_new_rows = not all(map(np.array_equal, filled, self._filled))
+        if has_new_rows and steps >= COMPILING_GROWTH * self._compiled_at:
+            self._filled, self._compiled_at, self._networks = filled, steps, {}
+        seed = int(self._generator.integers(2**62))
+        self._plan, self._is_outdated = Plan(self._network(), model, self.simulations, seed), False
+        return self._plan
+
+    def _network(self) -> LearntNetwork:
+        """The network that `planning_model` has the numbers of."""
+        if "reward" not in self._networks:
+            experience = self.experience
+            self._networks["reward"] = LearntNetwork(experience, experience.rewards, self._filled)
+        return self._networks["reward"]
+
+    def _filled_now(self) -> Filled:
+        return self.experience.transitions.filled.copy(), self.experience.rewards.filled.copy()
+
+    def _estimated_plan(self) -> Plan:
+        """A plan on the estimate, with a network of its own so that learning is not disturbed."""
+        experience, filled = self.experience, self._filled_now()
+        if not experience.steps:
+            raise InputError("the agent has not yet acted")
+        rows = int(np.concatenate(filled).sum())
+        if self._estimate is None or self._estimate[0] != rows:
+            self._estimate = rows, LearntNetwork(experience, experience.rewards, filled)
+        return Plan(self._estimate[1], experience.estimate(), self.simulations, 0)

@@ -1,0 +1,109 @@
+"""Planning on a learnt model: a network with a parameter for each number, and the search on it."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from regretless.rddl.expressions import FALSE
+from regretless.rddl.learning.experience import Experience, Model
+from regretless.rddl.learning.tables import Tables
+from regretless.rddl.lookahead import Budget, Lookahead
+from regretless.rddl.mean_field import MeanField
+from regretless.rddl.planner import limits
+from regretless.rddl.simulator import Simulator
+from regretless.saved_state import SavedState, State
+
+Filled = tuple[np.ndarray, np.ndarray]
+"""How far the tables of the transitions and of the reward were filled at some time."""
+
+
+class LearntNetwork:
+    """The network of the rows in use, compiled once for all the numbers that they may be given."""
+
+    def __init__(self, experience: Experience, rewards: Tables, filled: Filled) -> None:
+        rules, transitions = experience.rules, experience.transitions
+        graph = rules.graph.copy()
+        firsts = np.array([rules.variables[owner].first for owner in transitions.owners])
+        rows = transitions.in_use(filled[0])
+        self._entries = np.zeros_like(experience.possible)
+        self._entries[rows] = experience.possible[rows]
+        self._entries[:, 0] &= firsts.repeat(np.diff(transitions.first_row)) == 0
+        self._reward_rows = rewards.in_use(filled[1])
+        self.shapes = self._entries.shape, (len(rewards),)
+        """Those of a model's arrays."""
+
+        probabilities, amounts = (np.zeros(shape, np.int64) for shape in self.shapes)
+        probabilities[self._entries] = [graph.input() for _ in range(self._entries.sum())]
+        amounts[self._reward_rows] = [graph.input(-np.inf, np.inf) for _ in self._reward_rows]
+        variables = []
+        for variable, factor in zip(rules.variables, transitions.factors, strict=True):
+            following = (
+                graph.choice(
+                    rules.terminal, literal, transitions.lookup(graph, factor, entries, filled[0])
+                )
+                for literal, entries in zip(
+                    variable.literals, probabilities.T[variable.first :], strict=False
+                )
+            )
+            variables.append(variable._replace(probabilities=tuple(following)))
+        terms = (rewards.lookup(graph, factor, amounts, filled[1]) for factor in rewards.factors)
+        network = replace(
+            rules,
+            graph=graph,
+            variables=variables,
+            reward=graph.choice(rules.terminal, FALSE, graph.sum(terms)),
+            parameters=self.parameters(Model(probabilities, amounts)).tolist(),
+        )
+        self.simulator, self.field = Simulator(network), MeanField(network)
+
+    def parameters(self, model: Model) -> np.ndarray:
+        return np.append(model.probabilities[self._entries], model.rewards[self._reward_rows])
+
+
+class Plan:
+    """The search on one model. A network serves one plan at a time.
+
+    The search carries its work over from one decision to the next. It is repeatable, so its seed
+    and the states that it has met are all that needs saving.
+    """
+
+    def __init__(self, network: LearntNetwork, model: Model, simulations: int, seed: int) -> None:
+        self.network, self.model, self._seed = network, model, seed
+        self._search = Lookahead(network.simulator, network.field, seed)
+        self._search.set_parameters(network.parameters(model))
+        self._limits = limits(None, simulations)
+        self.states: list[np.ndarray] = []
+        self.actions: list[np.ndarray] = []
+        self._steps_left: list[int] = []
+
+    @property
+    def value(self) -> float:
+        """The return that the search expected at its last decision."""
+        return self._search.value
+
+    def decide(self, state: np.ndarray, steps_left: int) -> np.ndarray:
+        action = self._search.decide(state, steps_left, Budget(*self._limits, time.perf_counter))
+        self.states.append(state)
+        self.actions.append(action)
+        self._steps_left.append(steps_left)
+        return action
+
+    def saved_state(self) -> State:
+        met = {"states": self.states, "steps_left": self._steps_left}
+        return {**self.model._asdict(), "seed": self._seed, **met}
+
+    @classmethod
+    def restored(cls, network: LearntNetwork, simulations: int, saved: SavedState) -> "Plan":
+        rules, (entries, rows) = network.simulator.network, network.shapes
+        probabilities = saved.reals("probabilities", *entries, low=0, high=1 + 1e-9)
+        saved.require(abs(probabilities.sum(axis=1) - 1) < 1e-6, "probabilities", "sum to 1")
+        model = Model(probabilities, saved.reals("rewards", *rows))
+        states = saved.integers("states", None, len(rules.sizes))
+        saved.require(len(states) <= rules.horizon, "states", "be those of one episode")
+        saved.require(states < rules.sizes, "states", "hold values of the variables")
+        steps_left = saved.integers("steps_left", len(states), low=1, high=rules.horizon)
+        plan = cls(network, model, simulations, saved.integer("seed"))
+        for state, steps in zip(states, steps_left.tolist(), strict=True):
+            plan.decide(state, steps)
+        return plan
