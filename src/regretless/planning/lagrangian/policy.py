@@ -101,7 +101,7 @@ def _choose(
     local, share = lookaheads[0].model.local_states, 1 / len(lookaheads)
     variable, cases = local.variable[states[0]], np.arange(len(states))
     q_value = share * sum(lookahead.q_value[states] for lookahead in lookaheads)
-    actions = _knapsacks(local, states, probability, q_value)
+    actions = knapsacks(local, states, probability, q_value)
     best, best_value = actions.copy(), np.full(len(states), -np.inf)
     for improvement in range(_IMPROVEMENTS + 1):
         taken = actions[:, variable]
@@ -116,7 +116,7 @@ def _choose(
             q_value = local.reward[states]
             for model, _, next_value in lookaheads:
                 q_value += share * model.expected_value(occupancy, next_value)
-            chosen = _knapsacks(local, states, probability, q_value)
+            chosen = knapsacks(local, states, probability, q_value)
             moved = (chosen != actions).any(axis=1)
             cases, states, actions = cases[moved], states[moved], chosen[moved]
         if not len(cases):
@@ -125,7 +125,7 @@ def _choose(
 
 
 @jit
-def _knapsacks(
+def knapsacks(
     local: LocalStates, states: np.ndarray, probability: np.ndarray, q_value: np.ndarray
 ) -> np.ndarray:
     """[case, variable]: the knapsack on each variable's mean Q-values and its greatest costs."""

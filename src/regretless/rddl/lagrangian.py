@@ -1,0 +1,200 @@
+"""The Lagrangian planner of a network that is a weakly coupled MDP, or nearly one.
+
+At each step the relaxation is solved from the present state. Its values Vₜ, a sum over components,
+give a policy: the knapsack on Qₜ(s, a) = reward + γ E Vₜ₊₁. Any time that is left goes to rollouts
+of that policy from the best few actions (Bertsekas and Castañon 1999), which add what the mean
+field misses. A rollout's return is summed as
+
+    Q₀(s, a) + Σₜ γᵗ (Qₜ(sₜ, aₜ) − Vₜ(sₜ)),
+
+which has the mean of its rewards and its last value, but none of the noise that V accounts for.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from regretless.compiled import jit
+from regretless.errors import InputError
+from regretless.planning.lagrangian.policy import knapsacks
+from regretless.planning.lagrangian.relaxation import relaxations
+from regretless.planning.lagrangian.weakly_coupled import Occupancy
+from regretless.rddl.components import decompose
+from regretless.rddl.network import Network
+from regretless.rddl.simulator import Simulator
+from regretless.rddl.tape import Tape
+from regretless.rddl.weakly_coupled import CircuitMDP
+from regretless.rng import stream
+
+STEPS, ITERATIONS = 16, 3
+"""Of the relaxation that is solved at each step."""
+CANDIDATES, ROLLOUT_STEPS, BATCH = 5, 6, 16
+_TIE = 1e-9
+"""The share of a Q-value by which an action must beat doing nothing."""
+
+
+class LagrangianPlanner:
+    """Chooses legal actions by the Lagrangian relaxation of a network's budget."""
+
+    def __init__(self, network: Network, seed: int | None = None) -> None:
+        self.network, self.parts = network, decompose(network)
+        acting = [c for c in self.parts.components if c.variables and len(c.actions) > 1]
+        if len(acting) < 2:
+            raise self.parts.refusal("it has no two components with actions of their own")
+        self.model, self.simulator = CircuitMDP(self.parts), Simulator(network)
+        rules = [self.parts.graph.conjunction(network.constraints)]
+        literals = network.action_literals + network.state_literals
+        self._rules = Tape(self.parts.graph, literals, rules)
+        self.seed(seed)
+
+    def seed(self, seed: int | None) -> None:
+        """Start the rollouts' random numbers anew."""
+        self._generator = np.random.default_rng(stream(seed, "rollouts"))
+
+    def set_parameters(self, values: np.ndarray) -> None:
+        """Give values to the network's `parameters`."""
+        self.model.set_parameters(values)
+        self.simulator.set_parameters(values)
+
+    def policy(self, state: np.ndarray, steps: int) -> "RelaxedPolicy":
+        """The policy of the relaxation over so many steps from a state."""
+        start = np.zeros(len(self.model.local_states.variable))
+        start[self.local_states(state)] = 1
+        iterates = relaxations([self.model] * steps, start, self.network.discount)
+        return RelaxedPolicy(self, next(islice(iterates, ITERATIONS, None)).value)
+
+    def decide(
+        self, state: np.ndarray, steps_left: int, goes_on: Callable[[int], bool] | None = None
+    ) -> np.ndarray:
+        """A legal joint action, as a flag for each choice.
+
+        `goes_on` is told the rollouts so far before each batch of them. Without it there are none.
+        """
+        policy = self.policy(state, min(steps_left, STEPS))
+        if goes_on is None or steps_left == 1:
+            return policy.decide(state[None])[0]
+        actions = policy.candidates(state, CANDIDATES)
+        q_values, gains, done = policy.q_values(state, actions), [], 0
+        while len(actions) > 1 and goes_on(done):
+            gains.append(policy.gains(state, actions, BATCH, self._generator))
+            done += BATCH * len(actions)
+        return actions[np.argmax(q_values + np.mean(gains, axis=0)) if gains else 0]
+
+    def local_states(self, states: np.ndarray) -> np.ndarray:
+        """Each component's local state. Leading axes are kept."""
+        return self.parts.values(states) + self.model.local_states.first[:-1]
+
+    def made_legal(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """The actions, mended in place where they break a rule that components share."""
+        if self.parts.obstacles:
+            kept = self._rules(np.hstack([actions, self.network.indicators(states)]))[:, 0] > 0
+            for case in np.flatnonzero(~kept | (actions.sum(axis=1) > self.network.max_choices)):
+                actions[case] = self.simulator.actions.nearest(states[case], actions[case])
+        return actions
+
+
+class RelaxedPolicy:
+    """The greedy policy for a relaxation's `value` [step, local state]. Steps count from 0."""
+
+    def __init__(self, planner: LagrangianPlanner, value: np.ndarray) -> None:
+        self._planner, self._value, self._local = planner, value, planner.model.local_states
+        self._discount = planner.network.discount
+
+    def decide(self, states: np.ndarray, step: int = 0) -> np.ndarray:
+        """[case, choice]: legal actions for states [case, variable]."""
+        return self._greedy(states, step)[0]
+
+    def q_values(self, state: np.ndarray, actions: np.ndarray, step: int = 0) -> np.ndarray:
+        """Of legal actions [case, choice] in one state, up to a constant."""
+        taken = self._planner.parts.local_actions(actions)
+        own = np.tile(self._planner.local_states(state), (len(actions), 1))
+        later = self._expected(own, taken, step)[1]
+        return self._local.reward[own, taken].sum(axis=1) + later
+
+    def candidates(self, state: np.ndarray, count: int) -> np.ndarray:
+        """[case, choice]: the greedy action, the next best that differ, and doing nothing.
+
+        Each is the best one that has a given local action in it.
+        """
+        own = self._planner.local_states(state[None])
+        advantage = self._advantages(own, 0)[0]
+        places = np.argsort(-advantage[0, :, 1:], axis=None, kind="stable")
+        made = np.count_nonzero(self._knapsacks(own, advantage))
+        component, action = np.divmod(places[: count + made], advantage.shape[2] - 1)
+        forced = np.tile(advantage, (len(action) + 1, 1, 1))
+        bonus = 1 + 4 * np.abs(advantage[np.isfinite(advantage)]).sum()
+        forced[np.arange(1, len(forced)), component, action + 1] += bonus
+        taken = self._knapsacks(np.tile(own, (len(forced), 1)), forced)
+        taken = np.vstack([_distinct(taken)[:count], 0 * taken[:1]])
+        states = np.tile(state, (len(taken), 1))
+        return _distinct(self._planner.made_legal(states, self._planner.parts.choices(taken)))
+
+    def gains(
+        self, state: np.ndarray, actions: np.ndarray, count: int, generator: np.random.Generator
+    ) -> np.ndarray:
+        """For each first action, what `count` rollouts add to its Q-value, up to a constant.
+
+        All actions meet the same random numbers, which are stratified.
+        """
+        simulator, cases = self._planner.simulator, len(actions)
+        states, actions = np.tile(state, (cases * count, 1)), np.repeat(actions, count, axis=0)
+        gains, shape = np.zeros(len(states)), (count, simulator.draws)
+        for step in range(1, min(ROLLOUT_STEPS + 1, len(self._value) - 1)):
+            ranks = generator.random(shape).argsort(axis=0)
+            uniforms = np.tile((ranks + 1 - generator.random(shape)) / count, (cases, 1))
+            states = simulator.outcomes(states, actions, uniforms)[0]
+            actions, residuals = self._greedy(states, step)
+            gains += self._discount**step * residuals
+        return gains.reshape(cases, count).mean(axis=1)
+
+    def _greedy(self, states: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The actions, and their Bellman residuals Q − V."""
+        planner = self._planner
+        own = planner.local_states(states)
+        advantage, idle = self._advantages(own, step)
+        taken = self._knapsacks(own, advantage)
+        entries = np.arange(taken.size).reshape(taken.shape) * advantage.shape[2] + taken
+        q_value = idle + advantage.take(entries).sum(axis=1)
+        actions = planner.made_legal(states, planner.parts.choices(taken))
+        return actions, q_value - self._value[step].take(own).sum(axis=1)
+
+    def _advantages(self, own: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """What each local action adds to the Q-value of doing nothing, and that Q-value."""
+        later, idle = self._expected(own, 0 * own, step)
+        _add_rewards(self._local.reward, own, later, idle)
+        return later, idle
+
+    def _expected(
+        self, own: np.ndarray, taken: np.ndarray, step: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        occupancy = Occupancy(own, np.eye(self._local.cost.shape[1]).take(taken, axis=0))
+        value = self._discount * self._value[step + 1]
+        return self._planner.model.gradient_and_total(occupancy, value)
+
+    def _knapsacks(self, own: np.ndarray, advantage: np.ndarray) -> np.ndarray:
+        return knapsacks(self._local, own, np.ones(own.shape[1]), advantage)
+
+
+def lagrangian_planner(network: Network, seed: int | None = None) -> LagrangianPlanner | None:
+    """The planner, unless the network has no such components or their circuit is too large."""
+    with suppress(InputError):
+        return LagrangianPlanner(network, seed)
+    return None
+
+
+def _distinct(rows: np.ndarray) -> np.ndarray:
+    return np.array(list({row.tobytes(): row for row in rows}.values()))
+
+
+@jit
+def _add_rewards(reward: np.ndarray, own: np.ndarray, later: np.ndarray, idle: np.ndarray) -> None:
+    """Turn expected next values into advantages over doing nothing, and into its Q-value."""
+    for case in range(len(own)):
+        for entry, state in enumerate(own[case]):
+            nothing = reward[state, 0] + later[case, entry, 0]
+            for action in range(1, reward.shape[1]):
+                later[case, entry, action] += reward[state, action] - nothing - _TIE * abs(nothing)
+            later[case, entry, 0] = 0
+            idle[case] += reward[state, 0]
