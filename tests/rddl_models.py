@@ -1,12 +1,16 @@
 """A made-up RDDL domain that uses most of the language, and the comparison with pyRDDLGym."""
 
 from collections import defaultdict
+from functools import cache
 
 import numpy as np
+from ply import yacc
+from pyRDDLGym.core.compiler.model import RDDLLiftedModel
+from pyRDDLGym.core.parser.parser import RDDLParser
+from pyRDDLGym.core.parser.reader import RDDLReader
 from pyRDDLGym.core.simulator import RDDLSimulator
 
 from regretless import rddl
-from regretless.rddl import files
 
 DOMAIN = """
 domain orchard {
@@ -57,11 +61,23 @@ def orchard(folder, domain=DOMAIN, instance=INSTANCE):
     return folder / "domain.rddl", folder / "instance.rddl"
 
 
+@cache
+def _their_parser():
+    parser = RDDLParser()
+    parser.build(debug=False, write_tables=False, errorlog=yacc.NullLogger())
+    return parser
+
+
+def their_model(*paths):
+    """The lifted model as pyRDDLGym reads it, with none of our code."""
+    return RDDLLiftedModel(_their_parser().parse(RDDLReader(*paths).rddltxt))
+
+
 class Peer:
     """pyRDDLGym's simulator, with the constraints that it does not enforce by itself."""
 
     def __init__(self, paths, seed=0):
-        lifted = files.parse(*paths)
+        lifted = their_model(*paths)
         lifted.preconditions = [*lifted.preconditions, *lifted.ast.domain.constraints]
         self.simulator = RDDLSimulator(lifted, rng=np.random.default_rng(seed))
 
@@ -76,7 +92,8 @@ class Peer:
         return simulator.check_action_preconditions(prepared, silent=True)
 
     def step(self, action):
-        return self.simulator.step(self.simulator.prepare_actions_for_sim(action))
+        state, reward, ended = self.simulator.step(self.simulator.prepare_actions_for_sim(action))
+        return state, reward, ended or not self.simulator.check_state_invariants(silent=True)
 
 
 def disagreements(model, peer, steps, samples=512):
@@ -97,7 +114,7 @@ def disagreements(model, peer, steps, samples=512):
             if len(set(names[tried])) == tried.sum():
                 legal = ours.actions.are_legal(state, tried[None])[0]
                 found |= set() if legal == peer.allows(model.decode_action(tried)) else {"legal"}
-        states, rewards, _ = ours.step(
+        states, rewards, endings = ours.step(
             np.tile(state, (samples, 1)), np.tile(action, (samples, 1)), rng
         )
         fluents, reward, ended = peer.step(model.decode_action(action))
@@ -105,6 +122,7 @@ def disagreements(model, peer, steps, samples=512):
         if np.ptp(rewards) == 0 and not np.isclose(reward, rewards[0]):
             found.add("reward")
         errors["reward"] += reward - rewards.mean(), rewards.var() + 1e-9
+        errors["ending"] += ended - endings.mean(), endings.var() + 0.5 / samples
         expected, seen = model.indicators(states).mean(axis=0), model.indicators(state)
         for kind, p, x in zip(kinds, expected, seen, strict=True):
             errors[kind, np.ceil(p * 5) + (p == 1)] += x - p, p * (1 - p) + 0.5 / samples

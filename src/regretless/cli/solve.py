@@ -38,10 +38,10 @@ def command(
         ),
     ],
     instance: Annotated[
-        str | None,
+        list[str] | None,
         typer.Argument(
-            metavar="[INSTANCE]",
-            help="After an RDDL domain's file or name: the instance's file or number.",
+            metavar="[INSTANCE]...",
+            help="After an RDDL domain's file or name: the instance's files, name or number.",
         ),
     ] = None,
     discount: Annotated[
@@ -102,7 +102,7 @@ def command(
     if out:
         if out.suffix.lower() in (*BINARY_ENDINGS, ".gz", ".json"):
             raise InputError(f"--out writes CSV; give a name that ends in .csv, not {out.name}")
-        check_file(out, overwrite, [Path(model), policy, Path(instance or model)])
+        check_file(out, overwrite, [Path(model), policy, *map(Path, instance or [])])
     if policy_columns and not policy:
         raise InputError("--policy-column needs --policy")
     options: Any = {
@@ -132,17 +132,11 @@ def command(
     if reward_range:
         raise InputError("--reward-range needs --logged")
     further = list(options["limits"] or ())
-    if instance is not None or Path(model).suffix.lower() == ".rddl":
+    if instance or Path(model).suffix.lower() == ".rddl" or any(Path(model).glob("*.rddl")):
         if layout or settings or columns or sheet:
             raise InputError("an RDDL instance takes no --layout, --set, --column or --sheet")
-        from regretless import rddl
-        from regretless.rddl.exact import tabulate
-
-        network = rddl.read(model, instance)
-        if discount is reach is until is avoid is None and not average:
-            options["horizon"] = network.horizon if horizon is None else horizon
-            options["discount"] = discount = network.discount
-        problem, use = tabulate(network).mdp, None
+        problem, use = _rddl([model, *(instance or [])], options), None
+        discount, model = options["discount"], " ".join([model, *(instance or [])])
     else:
         named = named_columns(columns)
         paid = reward or (None if reach is None else "steps")
@@ -229,6 +223,27 @@ def _solve_log(
         print_table(header, shown, f"{file}: {len(table):,} steps, discount {discount:.12g}")
         print(*log_summary(found), sep="\n")
     _note_the_rest(out, len(rows), as_json)
+
+
+def _rddl(sources: list[str], options: dict[str, Any]) -> Any:
+    """An instance's table. Options that name no criterion get the instance's."""
+    from regretless.rddl.exact import tabulate
+    from regretless.rddl.files import parse
+    from regretless.rddl.grounding import ground
+
+    lifted = parse(*sources)
+    others = (options[name] for name in ("discount", "reach", "until", "avoid"))
+    if all(value is None for value in others) and not options["average"]:
+        options["discount"] = lifted.discount
+        if options["horizon"] is None and math.isfinite(lifted.horizon):
+            options["horizon"] = lifted.horizon
+    network = ground(lifted, options["horizon"] or 1000)
+    if network.unbounded:
+        cause = f"no limit was found for {', '.join(network.unbounded):.80}"
+        if options["horizon"] is None:
+            raise InputError(f"{sources[0]}: {cause}, so it can be solved only to a --horizon")
+        note(f"As {cause}, values are exact only at the steps where a state can be reached.")
+    return tabulate(network.guarded).mdp
 
 
 def _opened(

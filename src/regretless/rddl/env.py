@@ -1,7 +1,8 @@
 """An RDDL instance's Gymnasium face."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -13,18 +14,35 @@ from regretless.rddl.exact import optimal_policy, tabulate
 from regretless.rddl.grounding import read
 from regretless.rddl.simulator import Simulator
 from regretless.rddl.skeleton import Skeleton
+from regretless.settings import Count
 
 
 class RDDLEnv(Environment):
     """An MDP written in RDDL: a `domain` file with an `instance` file, or a competition's by name.
+
+    `instance_name` picks one of several in the files, and `horizon` replaces the instance's.
 
     An observation has the number of each state variable's value. An action is the number of a row
     of `joint_actions`, or where those are too many to list, a 0 or 1 for each of the choices.
     `step` and `reset` also take pyRDDLGym's dictionaries. An episode is cut off at the horizon.
     """
 
-    def __init__(self, *, domain: str, instance: int | str | None = None) -> None:
-        self.rddl_network = network = read(domain, instance)
+    file_settings: ClassVar = dict.fromkeys(["domain", "instance", "non_fluents"], "*.rddl")
+    """The settings that may name a file, or a folder of such files."""
+
+    def __init__(
+        self,
+        *,
+        domain: str | Path,
+        instance: int | str | Path | None = None,
+        non_fluents: str | Path | None = None,
+        instance_name: str | None = None,
+        horizon: Count | None = None,
+    ) -> None:
+        given = [
+            part for part in (domain, non_fluents, instance, instance_name) if part is not None
+        ]
+        self.rddl_network = network = read(given, horizon=horizon)
         self._simulator = Simulator(network)
         self.joint_actions = all_actions(network)
         self.horizon = network.horizon
@@ -46,12 +64,12 @@ class RDDLEnv(Environment):
 
     def optimum(self, steps: int) -> float | None:
         """The optimal expected sum of rewards, if it takes no more than seconds to find."""
-        policy = optimal_policy(self.rddl_network, min(steps, self.horizon), discount=1.0)
+        policy = optimal_policy(self.rddl_network.guarded, min(steps, self.horizon), discount=1.0)
         return policy.value if policy else None
 
     def exact(self) -> MDP:
         """The table of the reachable states. Labels name the fluents that are not false."""
-        return tabulate(self.rddl_network).mdp
+        return tabulate(self.rddl_network.guarded).mdp
 
     def step(self, action: Any) -> Step:
         if isinstance(action, Mapping):

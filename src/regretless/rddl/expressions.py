@@ -5,7 +5,7 @@ and true. The leaves are constants, literals ("this variable has that value") an
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from enum import IntEnum
 from typing import Any
@@ -205,6 +205,14 @@ class Graph:
                 corners = FUNCTIONS[name](*np.meshgrid(*ranges))
             bounds = bounds if np.isnan(corners).any() else (corners.min(), corners.max())
         return self._node(Op.FUNCTION, nodes, name, (float(bounds[0]), float(bounds[1])), False)
+
+    def extreme(self, name: str, nodes: Sequence[int]) -> int:
+        """The "min" or the "max" of some nodes, by halves so that it stays shallow."""
+        if (half := len(nodes) // 2) == 0:
+            return nodes[0]
+        return self.function(
+            name, self.extreme(name, nodes[:half]), self.extreme(name, nodes[half:])
+        )
 
     def substitution(self, leaves: Mapping[int, int]) -> Callable[[int], int]:
         """The function that puts other expressions in the place of some literals."""

@@ -1,11 +1,8 @@
-"""RDDL files: where the competitions' are, and their syntax tree from pyRDDLGym's parser."""
+"""RDDL files: where rddlrepository's are, and which of their blocks make one instance."""
 
-import contextlib
-import io
-import math
 import os
-import re
-import threading
+import runpy
+from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,35 +10,102 @@ from typing import Any
 
 from regretless.errors import InputError, located, unknown
 from regretless.extras import import_extra
+from regretless.rddl.declarations import lifted_model
+from regretless.rddl.syntax import Block, blocks
 
-MAX_BYTES = 20_000_000
-MAX_FLUENTS = 2_000_000
-"""Ground fluents of all kinds, most of which are constants."""
-MAX_VARIABLES = 20_000
-"""Ground fluents that are not constants."""
 _YEARS = (2011, 2014, 2018)
-_PARSING = threading.Lock()
 
 
-def is_number(instance: object) -> bool:
-    """Whether an instance is named by its number in a competition, and not by a file."""
-    return isinstance(instance, int) or (isinstance(instance, str) and instance.isdecimal())
+def parse(*sources: Any) -> Any:
+    """pyRDDLGym's lifted model of one instance of a discrete, fully observed MDP.
+
+    The sources are files and folders in any order. The first may be the name of a domain of
+    rddlrepository, and the last an instance's name or its number there.
+    """
+    for source in sources:
+        if not isinstance(source, str | os.PathLike | int) or source == "":
+            raise InputError(f"should be an RDDL file, a name or a number, not {source!r:.80}")
+    files, wanted = _files([str(source) for source in sources])
+    found = [block for file in dict.fromkeys(files) for block in blocks(file)]
+    where = " with ".join(map(str, files))
+    instances = [block for block in found if block.kind == "instance"]
+    names = [block.name for block in instances]
+    with located(where):
+        if wanted is not None and wanted not in names:
+            raise unknown("instance or file", wanted, names)
+        if not instances:
+            raise InputError("the instance block is missing; give the instance's file too")
+        if wanted is None and len(instances) > 1:
+            raise InputError(f"has the instances {', '.join(names)}; give one's name after it")
+    instance = _named(found, "instance", wanted or names[0], None)
+    named, domains = instance.sections.get("domain"), [b for b in found if b.kind == "domain"]
+    domain = domains[0] if len(domains) == 1 else _named(found, "domain", named, instance)
+    parts = [*_constants(found, instance), instance]
+    try:  # files that are in use misname their domain, which pyRDDLGym lets pass
+        return lifted_model(domain, parts)
+    except InputError as error:
+        if named in (None, domain.name) or str(error).startswith(f"{domain.file},"):
+            raise
+        raise InputError(f"{error} (it is an instance of {named!r}, not {domain.name!r})") from None
+
+
+def _constants(found: list[Block], instance: Block) -> list[Block]:
+    """The non-fluents block of an instance, if it has one."""
+    name = instance.sections.get("non_fluents")
+    own = [block for block in found if block.kind == "non-fluents"]
+    if all(block.name != name for block in own):
+        if "init_non_fluent" in instance.sections:  # those of 2018 name a block that they hold
+            return []
+        near = [block for block in own if block.file == instance.file]
+        if len(near) == 1:  # pyRDDLGym takes it, whatever its name
+            return near
+    return [_named(found, "non-fluents", name, instance)] if name else []
+
+
+def _files(sources: list[str]) -> tuple[list[Path], str | None]:
+    """The files, and the name of the instance if one is given."""
+    if not sources:
+        raise InputError("no RDDL file is given")
+    first, last = sources[0], sources[-1]
+    if len(sources) > 1 and last.isdecimal():
+        if len(sources) > 2 or Path(first).suffix:
+            raise InputError(f"{first}: a file takes its instance's file or name, not a number")
+        return list(competition_files(first, last)), None
+    wanted = sources.pop() if len(sources) > 1 and _is_name(last) else None
+    if _is_name(first):
+        folder = _folder(first)
+        if len(sources) == 1:
+            raise InputError(f"{first}: needs the number of an instance, or an instance's file")
+        sources[0] = str(min(folder.rglob("domain.rddl")))
+    groups = [sorted(path.glob("*.rddl")) or [path] for path in map(Path, sources)]
+    return [file for group in groups for file in group], wanted
+
+
+def _is_name(source: str) -> bool:
+    path = Path(source)
+    return path.name == source and not (path.suffix or path.is_file() or any(path.glob("*.rddl")))
+
+
+def _named(found: list[Block], kind: str, name: str | None, user: Block | None) -> Block:
+    own = [block for block in found if block.kind == kind]
+    matches = [block for block in own if name in (None, block.name)]
+    if len(matches) > 1:
+        raise InputError(f"{matches[1].place}: repeats the {kind} of {matches[0].place}")
+    if user and not matches:
+        others = " or ".join(repr(block.name) for block in own)
+        cause = f"there is only {others}" if own else "give its file too"
+        raise InputError(f"{user.place}: the {kind} block {name!r} is missing; {cause}")
+    return matches[0]
 
 
 def competition_files(name: str, instance: int | str) -> tuple[Path, Path]:
-    """The domain and instance files of a competition, by the name that rddlrepository gives it.
+    """The domain and instance files of a domain of rddlrepository, by the name that it has there.
 
-    The name may leave out the year, for the latest of 2011 and 2014 or else 2018.
+    The name may leave out its ending, for the latest of 2011 and 2014, or else 2018, or another.
     """
-    folders = _competitions()
-    known = {key.lower(): key for key in folders}
-    suffixes = "", "_mdp_ippc2014", "_mdp_ippc2011", "_ippc2018"
-    keys = [known[key] for suffix in suffixes if (key := name.lower() + suffix) in known]
-    if not keys:
-        raise unknown("domain", name, [*folders, *(key.partition("_")[0] for key in folders)])
-    found = {int(file.stem[8:]): file for file in folders[keys[0]].rglob("instance*.rddl")}
+    found = {int(file.stem[8:]): file for file in _folder(name).rglob("instance*.rddl")}
     if int(instance) not in found:
-        raise InputError(f"instance: {keys[0]} has 1 to {max(found)}, not {instance}")
+        raise InputError(f"instance: {name} has {min(found)} to {max(found)}, not {instance}")
     return found[int(instance)].with_name("domain.rddl"), found[int(instance)]
 
 
@@ -50,12 +114,28 @@ def competitions() -> list[str]:
     return list(_competitions())
 
 
+def _folder(name: str) -> Path:
+    def first(folders: dict[str, Path], endings: Iterable[str]) -> Path | None:
+        known = {key.lower(): folder for key, folder in folders.items()}
+        return next((known[key] for end in endings if (key := name.lower() + end) in known), None)
+
+    folder = first(_competitions(), ["", "_mdp_ippc2014", "_mdp_ippc2011", "_ippc2018"])
+    if folder := folder or first(_repository(), ["", *(f"_{c.name}" for c in _root().iterdir())]):
+        return folder
+    names = [*_competitions(), *_repository()]
+    raise unknown("domain", name, [*names, *(key.partition("_")[0] for key in names)])
+
+
+def _root() -> Path:
+    spec = find_spec("rddlrepository") or import_extra("rddlrepository", "rddl", "RDDL").__spec__
+    return Path(str(spec and spec.origin)).parent / "archive"
+
+
 @cache
 def _competitions() -> dict[str, Path]:
-    spec = find_spec("rddlrepository") or import_extra("rddlrepository", "rddl", "RDDL").__spec__
-    root, folders = Path(str(spec and spec.origin)).parent / "archive" / "competitions", {}
+    folders = {}
     for year in _YEARS:
-        for folder in sorted(root.glob(f"IPPC{year}/[A-Z]*/")):
+        for folder in sorted(_root().glob(f"competitions/IPPC{year}/[A-Z]*/")):
             if (folder / "MDP").is_dir():
                 folders[f"{folder.name}_MDP_ippc{year}"] = folder / "MDP"
             else:
@@ -63,109 +143,12 @@ def _competitions() -> dict[str, Path]:
     return folders
 
 
-def parse(*files: str | os.PathLike[str]) -> Any:
-    """pyRDDLGym's lifted model of a discrete, fully observed MDP, whose blocks are in `files`."""
-    texts = [(Path(file), _text(Path(file))) for file in files]
-    tree = _syntax_tree(texts)
-    lifted = import_extra("pyRDDLGym.core.compiler.model", "rddl", "RDDL").RDDLLiftedModel
-    with located(files[0]):
-        _check_kinds(tree)
-    with located(files[-1]):
-        _check_instance(tree)
-    try:
-        return lifted(tree)
-    except Exception as error:  # its errors share no base class
-        cause = str(error).splitlines()[0].replace("<", "'").replace(">", "'")
-        raise InputError(f"{' with '.join(map(str, files))}: {cause}") from None
-
-
-def _text(file: Path) -> str:
-    """A file without its comments, which may be in any encoding."""
-    try:
-        if file.stat().st_size > MAX_BYTES:
-            raise InputError(f"{file}: is larger than the limit of {MAX_BYTES:,} bytes")
-        data = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"{file}: {error.strerror}") from None
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    text = re.sub(r"\r\n?", "\n", data.decode(encoding, "replace")).replace("\xa0", " ")
-    return re.sub(r"//[^\n]*", "", text) + "\n"
-
-
 @cache
-def _parser() -> Any:
-    module = import_extra("pyRDDLGym.core.parser.parser", "rddl", "RDDL")
-    parser = module.RDDLParser()
-    parser.build(debug=False, write_tables=False, errorlog=module.yacc.NullLogger())
-    return parser
-
-
-def _syntax_tree(texts: list[tuple[Path, str]]) -> Any:
-    def refuse(token: Any) -> None:
-        if token is None:
-            raise InputError(f"{texts[-1][0]}: ends in the middle of a block")
-        offset = token.lexpos
-        for file, text in texts:
-            if offset < len(text):
-                line = text.count("\n", 0, offset) + 1
-                word = token.value[0] if token.type == "error" else str(token.value)
-                raise InputError(f"{file}, line {line}: did not expect {word!r:.40}")
-            offset -= len(text)
-
-    names = " with ".join(str(file) for file, _ in texts)
-    with _PARSING, contextlib.redirect_stdout(io.StringIO()):
-        parser = _parser()
-        # Its own handlers skip unknown characters, and count lines across files.
-        parser._parser.errorfunc = parser.lexer._lexer.lexerrorf = refuse
-        try:
-            return parser.parse("".join(text for _, text in texts))
-        except InputError:
-            raise
-        except KeyError as error:
-            part = str(error.args[0]).replace("_", "-")
-            raise InputError(f"{names}: a block or section is missing: {part}") from None
-        except Exception as error:  # its errors share no base class
-            raise InputError(f"{names}: cannot be parsed ({error})") from None
-
-
-def _check_kinds(tree: Any) -> None:
-    for fluent in tree.domain.pvariables:
-        kind, name = fluent.fluent_type, repr(fluent.name)
-        if kind == "observ-fluent":
-            raise InputError(f"is partly observed ({name} is an observ-fluent); only MDPs are read")
-        if kind in ("state-fluent", "action-fluent") and fluent.range in ("real", "int"):
-            what = "is continuous" if fluent.range == "real" else "has no finite set of values"
-            raise InputError(
-                f"the {kind} {name} {what} ({fluent.range}); states and actions should be bool, "
-                "enumerated or objects"
-            )
-
-
-def _check_instance(tree: Any) -> None:
-    """pyRDDLGym lists every ground fluent, so they are counted first."""
-    named = getattr(tree.instance, "domain", tree.domain.name)
-    if named != tree.domain.name:
-        raise InputError(f"is an instance of {named!r}, not of {tree.domain.name!r}")
-    horizon = getattr(tree.instance, "horizon", None)
-    if not isinstance(horizon, int) or horizon < 1:
-        raise InputError("horizon: should be a whole number of steps, at least 1")
-    if not 0 <= getattr(tree.instance, "discount", -1) <= 1:
-        raise InputError("discount: should be a number from 0 to 1")
-    types = [*tree.domain.types, *filter(None, tree.non_fluents.objects or [])]
-    sizes = {name: len(objects) for name, objects in types if objects != "object"}
-    counts = {
-        fluent: math.prod(sizes.get(name, 1) for name in fluent.param_types or [])
-        for fluent in tree.domain.pvariables
-    }
-    variables = {
-        fluent: count * sizes.get(fluent.range, 1)
-        for fluent, count in counts.items()
-        if not fluent.is_non_fluent()
-    }
-    for what, own, limit in ("fluents", counts, MAX_FLUENTS), ("values", variables, MAX_VARIABLES):
-        if (total := sum(own.values())) > limit:
-            largest = max(own, key=own.__getitem__)
-            raise InputError(
-                f"the grounding is too large: {total:,} {what}, {own[largest]:,} of them for "
-                f"{largest.name!r}; the limit is {limit:,}"
-            )
+def _repository() -> dict[str, Path]:
+    """Every domain. The package's own manager would write its list into the installation."""
+    folders = {}
+    for domain in sorted(_root().rglob("domain.rddl")):
+        if (description := domain.with_name("__init__.py")).is_file():
+            info = runpy.run_path(str(description))["info"]
+            folders[f"{info['name']}_{info['context'] or 'standalone'}"] = domain.parent
+    return folders

@@ -1,15 +1,16 @@
 """A factored MDP as a dynamic Bayesian network, with any joint actions and any reward."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretless.envs.base import coded
 from regretless.errors import InputError, unknown
-from regretless.rddl.expressions import Graph
+from regretless.rddl.expressions import FALSE, TRUE, Graph
 
 BOOLEAN = (False, True)
 
@@ -67,6 +68,12 @@ class Network:
     discount: float
     parameters: list[int] = field(default_factory=list)
     """Real inputs that stand for numbers which are being learnt."""
+    invariant: int = TRUE
+    """What the model says holds in every state. The other expressions take it for granted."""
+    unbounded: tuple[str, ...] = ()
+    """The `int` variables that have only the values which they can reach within the horizon."""
+    action_values: dict[str, tuple[Any, ...]] = field(default_factory=dict)
+    """The values of each action fluent, in the order of its type."""
 
     def __repr__(self) -> str:
         return (
@@ -81,6 +88,34 @@ class Network:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"derived": {}}
+
+    def ended_by(self, condition: int) -> "Network":
+        """The network in which the states that meet a condition are terminal too."""
+        if condition == FALSE:
+            return self
+        graph = self.graph.copy()
+        stay = partial(graph.choice, condition)
+        return replace(
+            self,
+            graph=graph,
+            variables=[
+                v._replace(probabilities=tuple(map(stay, v.literals, v.probabilities)))
+                for v in self.variables
+            ],
+            reward=stay(FALSE, self.reward),
+            constraints=[graph.disjunction([condition, rule]) for rule in self.constraints],
+            terminal=graph.disjunction([self.terminal, condition]),
+        )
+
+    @property
+    def guarded(self) -> "Network":
+        """The network in which a state that breaks an invariant is terminal, as in pyRDDLGym."""
+        if self.invariant == TRUE:
+            return self
+        if "guarded" not in self.derived:
+            free = replace(self, graph=self.graph.copy(), invariant=TRUE)
+            self.derived["guarded"] = free.ended_by(free.graph.negation(self.invariant))
+        return self.derived["guarded"]
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -130,10 +165,10 @@ class Network:
         """The numbers of the values in one of pyRDDLGym's dictionaries of ground fluents."""
         if not isinstance(state, Mapping):
             raise InputError(f"state: should be a dictionary of fluents, not {state!r:.80}")
-        names = [variable.name for variable in self.variables]
-        for name in state.keys() - set(names):
+        state = _ground(state, names := self._names[0])
+        for name in state.keys() - names.keys():
             raise unknown("state fluent", name, names)
-        for name in set(names) - state.keys():
+        for name in names.keys() - state.keys():
             raise InputError(f"state: has no value for {name!r}")
         return np.array([_number(v.name, state[v.name], v.values) for v in self.variables])
 
@@ -150,13 +185,12 @@ class Network:
     def encode_action(self, action: Mapping[str, Any]) -> np.ndarray:
         """Per choice, whether one of pyRDDLGym's action dictionaries makes it."""
         made = np.zeros(len(self.choices), bool)
-        for name, value in action.items():
-            own = [number for number, choice in enumerate(self.choices) if choice.name == name]
-            if not own:
-                raise unknown("action fluent", name, (choice.name for choice in self.choices))
-            values = [self.choices[own[0]].default, *(self.choices[n].value for n in own)]
-            if number := _number(name, value, values):
-                made[own[number - 1]] = True
+        for name, value in _ground(action, names := self._names[1]).items():
+            if name not in names:
+                raise unknown("action fluent", name, names)
+            values = self.action_values.get(name, BOOLEAN)
+            if (chosen := values[_number(name, value, values)]) in names[name]:
+                made[names[name][chosen]] = True
         return made
 
     def decode_action(self, action: np.ndarray) -> dict[str, Any]:
@@ -168,14 +202,41 @@ class Network:
         return tuple(dict.fromkeys(self._owners[literal] for literal in literals))
 
     @cached_property
+    def _names(self) -> tuple[dict[str, Any], dict[str, dict[Any, int]]]:
+        """The state fluents, and the action fluents with the number of each of their choices."""
+        actions: dict[str, dict[Any, int]] = {name: {} for name in self.action_values}
+        for number, choice in enumerate(self.choices):
+            actions.setdefault(choice.name, {})[choice.value] = number
+        return dict.fromkeys(variable.name for variable in self.variables), actions
+
+    @cached_property
     def _owners(self) -> dict[int, str]:
         names = {n: v.name for v in self.variables + self.intermediates for n in v.literals}
         return names | {choice.literal: choice.name for choice in self.choices}
 
 
+def _ground(given: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any]:
+    """A dictionary with the arrays of a vectorized pyRDDLGym environment spelt out."""
+    ground = {}
+    for name, value in given.items():
+        if not isinstance(value, np.ndarray | list):
+            ground[name] = value
+            continue
+        own = [other for other in names if other.partition("___")[0] == name] or [name]
+        if len(values := np.ravel(value).tolist()) != len(own) and own[0] in names:
+            raise InputError(f"{name}: should have {len(own)} values, not {len(values)}")
+        ground.update(zip(own, values, strict=False))
+    return ground
+
+
 def _number(name: str, value: Any, values: Sequence[Any]) -> int:
+    """An enumerated value may be given by its number, as pyRDDLGym's spaces do."""
+    if isinstance(values[0], str) and isinstance(value, Integral) and 0 <= int(value) < len(values):
+        return int(value)
     try:
         return values.index(value.removeprefix("@") if isinstance(value, str) else value)
     except ValueError:
-        options = ", ".join(map(str, values))
+        options = ", ".join(
+            map(str, values if len(values) < 20 else [*values[:3], "…", values[-1]])
+        )
         raise InputError(f"{name}: should be one of {options}, not {value!r:.80}") from None

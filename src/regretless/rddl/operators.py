@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 
 from regretless.rddl.expressions import FALSE, TRUE, Graph
 
@@ -35,7 +35,8 @@ def operators(graph: Graph) -> dict[tuple[str, int], Callable[..., int]]:
         return graph.is_zero(minus(a, b))
 
     def remainder(a: int, b: int) -> int:
-        return minus(a, times(b, floor(over(a, b))))
+        rest = minus(a, times(b, floor(over(a, b))))
+        return least(most(rest, FALSE), b) if graph.bounds[b][0] > 0 else rest  # for its bounds
 
     def cos(a: int) -> int:
         return sin(plus(a, right_angle))
@@ -49,8 +50,8 @@ def operators(graph: Graph) -> dict[tuple[str, int], Callable[..., int]]:
         "prod": times,
         "forall": every,
         "exists": some,
-        "minimum": lambda *nodes: reduce(least, nodes),
-        "maximum": lambda *nodes: reduce(most, nodes),
+        "minimum": lambda *nodes: graph.extreme("min", nodes),
+        "maximum": lambda *nodes: graph.extreme("max", nodes),
     }
     unary: dict[str, Callable[..., int]] = {
         "+": plus,

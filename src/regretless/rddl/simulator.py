@@ -42,6 +42,7 @@ class Simulator:
 
     def __init__(self, network: Network) -> None:
         self.network, self.actions = network, JointActions(network)
+        network = network.guarded
         graph, uniforms = network.graph.copy(), list[int]()
         drawn: dict[int, int] = {}
         checks: list[int] = []

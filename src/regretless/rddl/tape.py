@@ -180,4 +180,11 @@ def run_on_intervals(code: np.ndarray, low: np.ndarray, high: np.ndarray) -> Non
             least, most = 1.0 * (high[a] <= 0), 1.0 * (low[a] <= 0)
         elif low[a] == high[a] and low[b] == high[b]:
             least = most = apply(operation, low[a], low[b])
+        elif operation == SIN:
+            least, most = -1.0, 1.0
+        elif operation != POWER and not (operation == DIVIDE and low[b] <= 0 <= high[b]):
+            w, x = apply(operation, low[a], low[b]), apply(operation, low[a], high[b])
+            y, z = apply(operation, high[a], low[b]), apply(operation, high[a], high[b])
+            if not np.isnan(w + x + y + z):  # it is monotone in each argument
+                least, most = min(min(w, x), min(y, z)), max(max(w, x), max(y, z))
         low[to], high[to] = least, most

@@ -144,10 +144,9 @@ def _examined(problem: Problem, folder: Path, seed: int) -> _Built:
     folder = folder.resolve() if foreign else folder  # it may keep the path among its values
     path = folder / spec["path"] if isinstance(spec.get("path"), str) else None
     content = [path and file_digest(path)]
-    if spec["kind"] == "rddl" and not str(spec.get("instance")).isdecimal():
-        files = {key: folder / str(spec[key]) for key in ("domain", "instance") if key in spec}
-        content += map(file_digest, files.values())
-        spec = spec | {key: str(file.resolve()) for key, file in files.items()}
+    for key, place, files in _named_files(family, spec, folder):
+        content += map(file_digest, files)
+        spec = spec | {key: str(place.resolve())}
     spec = first = spec | {"path": str(path)} if path else spec
     with seeded_globals(seed), recording_inputs(foreign and not path) as inputs:
         if has_draws(spec):
@@ -163,6 +162,18 @@ def _examined(problem: Problem, folder: Path, seed: int) -> _Built:
         varies = Fingerprint(twin, code=False).digest != content[-1]
     is_stock = _is_stock(spec, built) and not problem.entry.objects
     return _Built(built, spec, content, inputs, varies or not is_stock, varies)
+
+
+def _named_files(
+    family: Family, spec: Spec, folder: Path
+) -> Iterator[tuple[str, Path, list[Path]]]:
+    """Each of a kind's `file_settings` that is a path and no mere name, and the files there."""
+    for key, pattern in getattr(family.problems[spec["kind"]], "file_settings", {}).items():
+        if isinstance(spec.get(key), str):
+            place = folder / spec[key]
+            files = sorted(place.glob(pattern))
+            if files or place.suffix or place.is_file():
+                yield key, place, files or [place]
 
 
 def _first_draw(family: Family, spec: Spec, seed: int) -> dict[str, Any]:
