@@ -121,7 +121,8 @@ def test_the_first_sound_context_brings_a_learner_that_uses_it(store, monkeypatc
         assert sum(right[-200:]) > 170 and service.summary()["leader"] is None
     with closing(Service(store, [], reward_range=(0, 2))) as service:
         for name, arm in {"phone": "a", "laptop": "b"}.items():
-            assert service.policy.probabilities(context={"device": name, "age": 40})[arm] > 0.7
+            for context in {"device": name}, {"device": name, "age": 40}:
+                assert service.policy.probabilities(context=context)[arm] > 0.7
 
 
 def test_a_reward_counts_once_and_only_for_its_own_store(store):

@@ -11,7 +11,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from regretless.bandits.contextual import regression
-from regretless.bandits.contextual.basis import HAT, KIND, group_keys, plain_count, term_keys
+from regretless.bandits.contextual.basis import (
+    HAT,
+    KIND,
+    group_keys,
+    is_block,
+    plain_count,
+    term_keys,
+)
 from regretless.bandits.contextual.history import rows_by_arm
 from regretless.bandits.runtime.arms import NO_ARM
 from regretless.saved_state import SavedState, State
@@ -27,6 +34,8 @@ EARLY = 100.0
 """After n rewards a variance is at least FLOOR / n + EARLY / n²."""
 INTERACTION = 0.2
 """A feature that moves all the arms is expected to move them apart, by this share of variance."""
+BLOCK = 4.0
+"""A block's indicator has so many times any feature's variance, so it explains a shift first."""
 ARM_FLOOR = 1.0
 """That of the arms' own means is at least this / √n, so that no arm is given up for its peers."""
 
@@ -40,6 +49,7 @@ class Layout(NamedTuple):
     keys: np.ndarray
     groups: np.ndarray
     is_hat: np.ndarray
+    is_block: np.ndarray
     features: int
     """How many groups the visitors' plain terms form, with those that got no weights."""
 
@@ -55,6 +65,7 @@ def layout(arms: int, visitor: np.ndarray, arm: np.ndarray, own: int = 0) -> Lay
     cells = MOST_CELLS // arms
     own = own or max(min(len(visitor), MOST_OWN, int(cells**0.5), cells // len(pairs)), 1)
     i, j = np.array(pairs).T
+    is_shared_block = np.where(j == 0, is_block(visitor)[i], is_block(arm)[j] & (i == 0))
 
     def combined(of_visitor: np.ndarray, of_arm: np.ndarray) -> np.ndarray:
         shared = of_visitor[i] + (of_arm[j] + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -66,6 +77,7 @@ def layout(arms: int, visitor: np.ndarray, arm: np.ndarray, own: int = 0) -> Lay
         combined(term_keys(visitor), term_keys(arm)),
         combined(group_keys(visitor), group_keys(arm)),
         np.concatenate([visitor[:own, KIND] == HAT, arm[j, KIND] == HAT]),
+        np.concatenate([is_block(visitor)[:own], is_shared_block]),
         len(np.unique(group_keys(visitor[:plain]))),
     )
 
@@ -197,9 +209,8 @@ class AdditiveModel:
             self._estimate_variances(squares / count, count)
             self.posterior, squares = solve(sums, self.variances)
         own = self.layout.own
-        self.signal = (
-            abs(np.einsum("aii,i->", sums.own[:, 1:, 1:own], self.variances[1:own])) / count
-        )
+        varying = np.where(self.layout.is_block, 0, self.variances)[1:own]
+        self.signal = abs(np.einsum("aii,i->", sums.own[:, 1:, 1:own], varying)) / count
         self.posterior.shared_mean[0] += mean  # the constant's; u − G β has to stay as it is
         self.posterior.own_mean[:] += mean * self.posterior.coupling[:, :, 0]
 
@@ -240,6 +251,10 @@ class AdditiveModel:
         i, j = self.layout.pairs.T
         mains = np.flatnonzero((i > 0) & (i < own) & (j == 0))
         np.maximum.at(self.variances, i[mains], INTERACTION * self.variances[own + mains])
+        for part in slice(1, own), slice(own + 1, None):
+            variances, blocks = self.variances[part], self.layout.is_block[part]
+            least = min(BLOCK * variances[~blocks].max(initial=0), 1e3)
+            variances[blocks] = np.maximum(variances[blocks], least)
         self.variances[0] = max(self.variances[0], ARM_FLOOR / count**0.5)
         self.variances[own] = 1.0
 

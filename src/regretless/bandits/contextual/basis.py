@@ -12,7 +12,8 @@ from regretless.saved_state import SavedState
 CONSTANT, PRESENT, SCALED, HAT = range(4)
 """The kinds of term. With the parameters a to d, a value v gives
 
-- PRESENT: 1 − a, and −a where v is missing; for categories, and numbers that may be missing
+- PRESENT: 1 − a, and −a where v is missing; for categories, and numbers that may be missing.
+  With b = 1 it is a block's indicator: the block is missing if v and all later columns are
 - SCALED: asinh((v − a) / b) · c − d, standardised; a is the median, b the median deviation
 - HAT: a linear B-spline that rises from a to b and falls to c; flat beyond the outermost knots
 """
@@ -24,6 +25,8 @@ LARGEST_TERM = 6.0
 """In standard deviations."""
 STALE = 0.2
 """A column is scaled anew once this share of its values lies outside the range that it had."""
+FEWEST_ROWS = 20
+"""Features came later than others if so many rows lack them, and so many then follow."""
 
 
 def constant_basis() -> np.ndarray:
@@ -31,7 +34,7 @@ def constant_basis() -> np.ndarray:
 
 
 def fit_basis(encoder: Encoder, sample: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """The terms for a sample of rows, with the constant first and the hats last.
+    """The terms for rows in order of time, with the constant first and the hats last.
 
     A column keeps the terms that it has in `kept`, unless they no longer suit it.
     """
@@ -41,13 +44,17 @@ def fit_basis(encoder: Encoder, sample: np.ndarray, kept: np.ndarray) -> np.ndar
     earlier: dict[float, list[list[float]]] = {}
     for term in kept[1:].tolist():
         earlier.setdefault(term[OWNER], []).append(term)
-    terms = constant_basis().tolist()
+    blocks = _block_terms(encoder, sample, kept)
+    terms = constant_basis().tolist() + blocks
+    possible = np.full(len(counts), len(sample))  # the rows that have a column's block
+    for start in sorted(int(term[COLUMN]) for term in blocks):
+        possible[start:] = (~np.isnan(sample[:, start:])).any(axis=1).sum()
     for column in np.argsort(-counts, kind="stable").tolist():
         name, text = encoder.keys[column]
         names = checksum(f"{column} {name} {text}"), checksum(name)
         values, old = ordered[column, : counts[column]], earlier.get(names[0], [])
         terms += (present := [term for term in old if term[KIND] == PRESENT])
-        if not present and 0 < len(values) < len(sample):
+        if not present and 0 < len(values) < possible[column]:
             terms.append([column, PRESENT, 0 if text else 1, 0, 0, 0, 0, 0, *names])
         if text is None:
             old = [term for term in old if term[KIND] != PRESENT]
@@ -57,6 +64,36 @@ def fit_basis(encoder: Encoder, sample: np.ndarray, kept: np.ndarray) -> np.ndar
                 ends = values[0], values[-1]
                 terms += [[column, *term, *ends, *names] for term in _terms_of(values, knots)]
     return np.array(sorted(terms, key=lambda term: term[KIND] == HAT), float)
+
+
+def _block_terms(encoder: Encoder, sample: np.ndarray, kept: np.ndarray) -> list[list[float]]:
+    """Indicators of features that are missing together: the whole context, or those added later.
+
+    Whatever else is different about such rows would otherwise be put down to each single feature
+    being missing. An indicator is 0 in the earliest rows, as the archive takes a new term to be.
+    """
+    terms = {int(term[COLUMN]): term for term in kept[is_block(kept)].tolist()}
+    present = ~np.isnan(sample)
+    firsts = np.where(present.any(axis=0), present.argmax(axis=0), len(sample))
+    arrivals = np.minimum.accumulate(firsts[::-1])[::-1]  # of a column or any later one
+    starts = [0] if 0 < present.any(axis=1).sum() < len(sample) else []
+    names = np.array([name for name, _ in encoder.keys])
+    for row in np.unique(arrivals[(arrivals >= FEWEST_ROWS) & (arrivals > arrivals[:1])]).tolist():
+        column = int(np.argmax(arrivals == row))
+        new = np.setdiff1d(names[arrivals == row], names[:column])
+        since = present[row:, np.isin(names, new)].any(axis=1)
+        if len(since) >= FEWEST_ROWS and since.mean() > 0.5:
+            starts.append(column)
+    for column in starts:
+        was_present = 2 * present[:FEWEST_ROWS, column:].any(axis=1).mean() > 1
+        name = checksum(f"from {column}")
+        terms.setdefault(column, [column, PRESENT, was_present, 1, 0, 0, 0, 0, name, name])
+    return list(terms.values())
+
+
+def is_block(basis: np.ndarray) -> np.ndarray:
+    """Which terms are indicators of a block."""
+    return (basis[:, KIND] == PRESENT) & (basis[:, B] == 1)
 
 
 def _suits(term: list[float], values: np.ndarray) -> bool:
@@ -117,6 +154,10 @@ def expand(basis: np.ndarray, rows: np.ndarray) -> np.ndarray:
             value, kind = rows[row, int(basis[t, COLUMN])], basis[t, KIND]
             a, b, c = basis[t, A], basis[t, B], basis[t, C]
             if kind == PRESENT:
+                column = int(basis[t, COLUMN])
+                while b and math.isnan(value) and column + 1 < rows.shape[1]:
+                    column += 1
+                    value = rows[row, column]
                 terms[row, t] = (0.0 if math.isnan(value) else 1.0) - a
             elif math.isnan(value):
                 continue
