@@ -14,6 +14,7 @@ from scipy import stats
 import regretless
 from regretless import InputError
 from regretless.bandits import ContextualAuto, LinUCB
+from regretless.bandits.contextual import pending_features
 from regretless.bandits.contextual import policy as policy_module
 from regretless.bandits.registry import CONTEXTUAL_PATHS, POLICIES
 from regretless.bandits.runtime import pending
@@ -176,16 +177,58 @@ def clicks_before_zeros(policy, steps, timeout, rates):
     return right / (steps / 3)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("others", ["came first", "had fewer features", "come in between"])
+def test_a_missing_feature_does_not_make_a_visitor_one_of_those_without_any(others, seed):
+    policy, world = ContextualAuto(["a", "b"], seed=seed), np.random.default_rng(seed)
+    for step in range(800):
+        context = {"hour": world.random()} if others == "had fewer features" else {}
+        rates = {"a": 0.05, "b": 0.8}
+        if step % 3 if others == "come in between" else step >= 200:
+            context |= {"device": ["phone", "laptop"][step % 2], "age": world.normal(40, 10)}
+            rates = {"a": 0.3, "b": 0.9} if step % 2 else {"a": 0.9, "b": 0.3}
+        decision = policy.decide(context=context)
+        policy.update(decision, float(world.random() < rates[decision.arm]))
+    for device, arm in ("phone", "a"), ("laptop", "b"):
+        expected = policy.predict(context=context | {"device": device, "age": None})
+        assert expected[arm] == max(expected.values()) == pytest.approx(0.9, abs=0.15)
+
+
 def test_clicks_that_come_before_the_zeros_do_not_mislead():
     rates = {"young": [0.3, 0.1, 0.1], "old": [0.1, 0.1, 0.3]}
     assert clicks_before_zeros(ContextualAuto(3, seed=1), 4000, 500, rates) > 0.9
 
 
-def test_zeros_that_outlive_their_features_do_not_mislead(monkeypatch):
+@pytest.fixture
+def few_open(monkeypatch):
     monkeypatch.setattr(pending, "MOST_OPEN", 50)
     monkeypatch.setattr(policy_module, "MOST_OPEN", 50)
+
+
+@pytest.mark.parametrize("expire", [False, True])
+@pytest.mark.filterwarnings("error")
+def test_a_long_wait_loses_no_features(few_open, monkeypatch, expire):
+    """They are kept while they fit in memory, and after that may be given again."""
+    if expire:
+        monkeypatch.setattr(pending_features, "MOST_BYTES", 0)
+    late, prompt = LinUCB(1), LinUCB(1)
+    contexts = [{"age": step % 7, "device": "ab"[step % 2]} for step in range(400)]
+    decisions = [late.decide(context=context) for context in contexts]
+    late = copy.deepcopy(late)
+    for decision, context in zip(decisions, contexts, strict=True):
+        reward = context["age"] + (context["device"] == "a")
+        late.update(decision, reward, context=context if expire else None)
+        prompt.update(prompt.decide(context=context), reward)
+    for context in contexts[:14]:
+        assert late.predict(context=context) == pytest.approx(prompt.predict(context=context))
+    assert (late.summary()[0].count, late.summary()[0].pending) == (400, 0)
+
+
+def test_zeros_that_outlive_their_features_do_not_mislead(few_open, monkeypatch):
+    monkeypatch.setattr(pending_features, "MOST_BYTES", 0)
     policy = LinUCB(1)
-    clicks_before_zeros(policy, 3000, 200, {"young": [0.3], "old": [0.3]})
+    with pytest.warns(RuntimeWarning, match="have lost their features"):
+        clicks_before_zeros(policy, 3000, 200, {"young": [0.3], "old": [0.3]})
     assert max(policy.probabilities().values()) == 1
     assert policy.predict()[0] == pytest.approx(0.3, abs=0.05)
     assert policy.blind_share > 0.5

@@ -11,7 +11,6 @@ from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
 from enum import Enum
 from functools import lru_cache
-from itertools import pairwise
 from numbers import Number
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -286,22 +285,6 @@ class Encoder:
             if (text is None) == (key[1] is None) and (name == key[0] or not crowded):
                 return column
         return None
-
-
-def saved_rows(rows: list[Row]) -> State:
-    """Rows in compressed sparse row form."""
-    return {
-        "sizes": np.array([len(row.columns) for row in rows], np.int64),
-        "columns": np.concatenate([EMPTY.columns, *(row.columns for row in rows)], dtype=np.int16),
-        "values": np.concatenate([EMPTY.values, *(row.values for row in rows)]),
-    }
-
-
-def restored_rows(saved: SavedState, count: int, width: int) -> list[Row]:
-    ends = [0, *saved.integers("sizes", count, high=MOST_VALUES).cumsum().tolist()]
-    columns = saved.integers("columns", ends[-1], high=width - 1)
-    values = saved.reals("values", ends[-1], low=-LARGEST, high=LARGEST)
-    return [Row(columns[a:b].copy(), values[a:b].copy()) for a, b in pairwise(ends)]
 
 
 def checksum(text: str) -> int:

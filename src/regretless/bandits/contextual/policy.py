@@ -1,22 +1,24 @@
 """What every contextual policy offers for live use, on top of `LivePolicy`'s bookkeeping."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from regretless import rng
-from regretless.bandits.contextual.encoding import (
-    EMPTY,
-    Encoder,
-    Parsed,
-    Row,
+from regretless.bandits.contextual.encoding import EMPTY, Encoder, Parsed, Row
+from regretless.bandits.contextual.exploration import draw
+from regretless.bandits.contextual.pending_features import (
+    Memory,
+    PendingFeatures,
     restored_rows,
     saved_rows,
+    unpacked,
 )
-from regretless.bandits.contextual.exploration import draw
 from regretless.bandits.runtime.arms import NO_ARM, Arm, Arms, arm_name
 from regretless.bandits.runtime.live import PROPENSITY, LivePolicy
 from regretless.bandits.runtime.pending import MOST_OPEN, Decision
@@ -33,11 +35,12 @@ MOST_BLIND = 0.05
 
 The late rewards may be the zeros, and the features would then be seen with clicks alone.
 """
+_EXPIRED = (
+    "so many decisions were waiting that the oldest have lost their features; report rewards "
+    "sooner, or give the context again, as in update(decision, reward, context=...)"
+)
 SEARCHED = 1000
 """Of an arm's open decisions, when a reward comes with a context in place of its decision."""
-
-Memory = tuple[Row, Row]
-"""The visitor's features and the chosen arm's."""
 
 
 class ContextualPolicy(LivePolicy):
@@ -124,11 +127,18 @@ class ContextualPolicy(LivePolicy):
 
         For an arm that something else played, as in a log, give the `context`, and `arm_features`
         as `decide` takes them. The `propensity` is not needed, but says that no decision of this
-        policy earned the reward.
+        policy earned the reward. With a decision, features are used only if its own have expired.
         """
-        if isinstance(arm, Decision):
+        if isinstance(arm, Decision) and context is None and arm_features is None:
             return super().update(arm, reward, propensity)
         with self._lock:
+            if isinstance(arm, Decision):
+                position, step = self._find(arm)
+                if not self.pending.is_open(step) and self.arm_set.present[position]:
+                    reward = self._reward(reward)
+                    memory = self._memory(arm.arm, context, arm_features)
+                    return self._receive(step, position, reward, 0.0, memory)
+                return super().update(arm, reward, propensity)
             position = self.arm_set.position(arm)
             if context is None and arm_features is None:
                 if propensity is None:
@@ -137,12 +147,10 @@ class ContextualPolicy(LivePolicy):
             reward = self._reward(reward)
             if propensity is not None:
                 PROPENSITY.check(propensity)
-            _, parsed, offers = self._parse([arm], context, arm_features)
-            visitor, features = self._admit(parsed, offers)
-            memory = visitor, features[0] if features else EMPTY
-            step = self._step_with(position, memory) if propensity is None else None
-            if step is not None:
-                return self._receive(step, position, reward, 0.0)
+            memory = self._memory(arm, context, arm_features)
+            earner = self._step_with(position, memory) if propensity is None else None
+            if earner is not None:
+                return self._receive(earner, position, reward, 0.0)
             self.tally.add(position, reward)
             return self._learn(position, reward, 0.0, memory, False)
 
@@ -175,6 +183,15 @@ class ContextualPolicy(LivePolicy):
         return self.visitors.admit(visitor), features
 
     # The bookkeeping.
+
+    @cached_property
+    def pending(self) -> PendingFeatures:
+        return PendingFeatures()
+
+    def _memory(self, arm: Arm, context: Any, arm_features: Any) -> Memory:
+        _, parsed, offers = self._parse([arm], context, arm_features)
+        visitor, features = self._admit(parsed, offers)
+        return visitor, features[0] if features else EMPTY
 
     def _parse(
         self, available: Iterable[Arm] | None, context: Any, arm_features: Any
@@ -256,10 +273,12 @@ class ContextualPolicy(LivePolicy):
         if self.blind_share or memory is None:
             blind = memory is None and len(self.pending.shelved) >= MOST_OPEN // 2
             self.blind_share += 0.01 * (blind - self.blind_share)
+            if blind and self._has_features():
+                warnings.warn(_EXPIRED, RuntimeWarning, stacklevel=1)
         if memory is None or self.blind_share > MOST_BLIND:
             memory = EMPTY, EMPTY
         if (row := self.rows.item(position)) != NO_ARM:
-            self._observe(row, memory[0], memory[1], float(reward))
+            self._observe(row, unpacked(memory[0]), unpacked(memory[1]), float(reward))
 
     def check_growth(self) -> None:
         if len(self.arm_set.positions) >= MOST_ARMS:
@@ -319,5 +338,6 @@ class ContextualPolicy(LivePolicy):
         return list(zip(visitors, arms, strict=True))
 
 
-def _as_dictionary(row: Row) -> dict[int, float]:
-    return dict(zip(row.columns.tolist(), row.values.tolist(), strict=True))
+def _as_dictionary(row: Row | bytes) -> dict[int, float]:
+    columns, values = unpacked(row)
+    return dict(zip(columns.tolist(), values.tolist(), strict=True))

@@ -272,8 +272,13 @@ class LivePolicy(Configurable):
         step = self.matcher.numbered = self.pending.add(position, memory)
         return Decision(self.arm_set.names[position], step + self.numbering.offset, probability)
 
-    def _receive(self, step: int | None, position: int, reward: float, propensity: float) -> None:
-        """End the wait of a decision, if one earned the reward, and learn what is then due."""
+    def _receive(
+        self, step: int | None, position: int, reward: float, propensity: float, memory: Any = None
+    ) -> None:
+        """End the wait of a decision, if one earned the reward, and learn what is then due.
+
+        `memory` stands in for the decision's own, if that has expired.
+        """
         self.tally.add(position, reward)
         if step is None:
             self._learn(position, reward, propensity, None, False)
@@ -281,9 +286,9 @@ class LivePolicy(Configurable):
         pending, buffer = self.pending, self.reorder_buffer
         self.tally.date(step, position, reward, bool(pending.shelved))
         if buffer is None or buffer.passes(step, position, reward):
-            self._learn(position, reward, propensity, pending.close(step, True), False)
+            self._learn(position, reward, propensity, pending.close(step, True) or memory, False)
             return
-        held = step, position, reward, propensity, pending.close(step)
+        held = step, position, reward, propensity, pending.close(step) or memory
         self._learn_all(buffer.release(held))
 
     def _learn_all(self, released: Iterable[tuple[Any, bool]]) -> None:

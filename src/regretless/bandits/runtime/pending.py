@@ -116,9 +116,7 @@ class PendingDecisions:
             self.newest = NO_ARM
             return IN_PLACE if in_place and self._copy_out else self._copy()
         if step in self.shelved:
-            position, memory = self.shelved.pop(step)
-            del self._by_arm[position][step]
-            return memory
+            return self._unfile(step)[1]
         self._expired.close(step)
         return None
 
@@ -198,10 +196,17 @@ class PendingDecisions:
     def _file(self, step: int, position: int, memory: Any) -> None:
         self.shelved[step] = position, memory
         self._by_arm[position][step] = None
-        if len(self.shelved) > MOST_OPEN:
-            step, (position, _) = self.shelved.popitem(last=False)
-            del self._by_arm[position][step]
-            self._expired.add(step, position)
+        while self._is_full():
+            oldest = next(iter(self.shelved))
+            self._expired.add(oldest, self._unfile(oldest)[0])
+
+    def _unfile(self, step: int) -> tuple[int, Any]:
+        position, memory = self.shelved.pop(step)
+        del self._by_arm[position][step]
+        return position, memory
+
+    def _is_full(self) -> bool:
+        return len(self.shelved) > MOST_OPEN
 
 
 class _Expired:
