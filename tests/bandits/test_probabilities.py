@@ -131,6 +131,17 @@ def test_the_probability_of_being_best_agrees_with_scipy(first, second, normal):
     assert ours == pytest.approx(by_quadpack(laws), abs=1e-3)
 
 
+@pytest.mark.parametrize("deviation", [1e-3, 1e-5, 1e-7, 1e-9])
+def test_an_arm_that_is_all_but_known_is_best_as_often_as_the_other_falls_short(deviation):
+    for mean in np.linspace(-2, 2, 21):
+        ours = probability_best(
+            np.array([mean, 0]), np.array([deviation, 1]), np.ones(2, bool), True
+        )
+        assert ours[0] == pytest.approx(stats.norm.cdf(mean), abs=1e-3)
+    shapes = np.array([[0.3e11, 1], [0.7e11, 1]])
+    assert probability_best(*shapes, np.ones(2, bool))[0] == pytest.approx(0.3, abs=1e-3)
+
+
 def test_the_probability_of_being_best_among_many_arms_has_its_closed_form():
     powers = np.geomspace(0.1, 1000, 300)  # the largest of Beta(a, 1) draws is a's w.p. a / Σ a
     ours = probability_best(powers, np.ones(300), np.ones(300, bool))

@@ -115,13 +115,13 @@ def integrate(
     for _ in range(2000):
         if not normal:
             p = 1 / (1 + math.exp(-x))
-        step = math.inf
+        lower = -math.inf
         for arm in range(arms):
             if work[_TOP, arm] >= x:
-                step = min(step, _step(first[arm], second[arm], normal, x, p))
-            elif among[arm]:
-                step = min(step, max(x - work[_TOP, arm], work[_FIRST_STEP, arm]))
-        middle, x = x - step / 2, x - step
+                lower = max(lower, x - _step(first[arm], second[arm], normal, x, p))
+            elif among[arm]:  # a long step must end on a narrow density's top, not just below it
+                lower = max(lower, min(work[_TOP, arm], x - work[_FIRST_STEP, arm]))
+        step, middle, x = x - lower, (x + lower) / 2, lower
         at_middle = at_lower = (0.0, 0.0)
         if not normal:
             at_middle, at_lower = _log_sigmoids(middle), _log_sigmoids(x)
@@ -136,7 +136,8 @@ def integrate(
                 work[_LOWER, arm] = math.exp(constant + _log_density(a, b, normal, x, at_lower))
                 _, half, whole = _distribution(work, arm, step)
                 halfway, all_below = halfway * half, all_below * whole
-                finished |= x < work[_CENTRE, arm] and work[_LOWER, arm] * step < 1e-6
+                own_step = max(step, work[_FIRST_STEP, arm])  # a narrower arm may have set `step`
+                finished |= x < work[_CENTRE, arm] and work[_LOWER, arm] * own_step < 1e-6
         for arm in range(arms):
             if work[_TOP, arm] > x:
                 start, half, whole = _distribution(work, arm, step)
