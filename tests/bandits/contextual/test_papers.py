@@ -136,7 +136,7 @@ def test_logistic_thompson_is_algorithm_3(with_arms):
 @pytest.mark.parametrize("deviations", [(1, 1), (1e-4, 3), (0, 2), (1e-30, 1e-30)])
 def test_the_probability_of_being_best_has_its_closed_form_for_two(deviations):
     spread = np.hypot(*deviations)
-    found = probability_of_best(np.array([0, 0.8 * spread]), np.array(deviations, float), 0.15)
+    found = probability_of_best(np.array([0, 0.8 * spread]), np.array(deviations, float))
     assert found == pytest.approx(stats.norm.cdf([-0.8, 0.8]), abs=0.001)
 
 

@@ -1,15 +1,13 @@
 """From predictions to the probability of each arm, and the draw from those probabilities."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
 
+from regretless.bandits.best_arm import WORK_ROWS, integrate
 from regretless.compiled import jit
 from regretless.rng import uniform
 
-REACH = 5.0
-"""A normal variable is taken to lie within so many standard deviations of its mean."""
 POINTS = 2048
 TEMPERATURE = 0.3
 """The noise in an arm's score, as a share of its bonus."""
@@ -17,56 +15,23 @@ PROBING = 0.001
 """A decision's expected loss to arms that look worse, in standard deviations of the noise."""
 LEAST_SHARE = 0.0002
 """This share of the decisions is spread evenly, whatever the arms look like."""
-_STEPS = 64
-_CDF = np.array([(1 + math.erf(k / _STEPS / math.sqrt(2))) / 2 for k in range(-320, 322)])
-_CDF = np.clip((_CDF - _CDF[0]) / (_CDF[-2] - _CDF[0]), 0, 1)
-
-
-@jit(forceinline=True)
-def _normal_cdf(z: float) -> float:
-    place = (min(max(z, -REACH), REACH) + REACH) * _STEPS
-    whole = min(max(int(place), 0), len(_CDF) - 2)
-    return _CDF[whole] + (place - whole) * (_CDF[whole + 1] - _CDF[whole])
 
 
 @jit
-def probability_of_best(means: np.ndarray, deviations: np.ndarray, fineness: float) -> np.ndarray:
-    """For independent normal variables, the probability that each is the greatest.
+def probability_of_best(means: np.ndarray, deviations: np.ndarray) -> np.ndarray:
+    """For independent normal variables, of any scale or none, the probability of being greatest.
 
-    It is ∫ F d ln F_a, where F = ∏ F_a is the distribution of the maximum. A step is `fineness`
-    times the least deviation among the variables that reach so far.
+    Where the numbers have overflowed, all are equally likely.
     """
-    count, top = len(means), means.argmax()
-    least = max(1e-9 * deviations.max(), 1e-300)
-    centres, widths = np.empty(count), np.empty(count)
+    count, best, scale = len(means), means.max(), max(deviations.max(), 1e-300)
+    centres, widths, probabilities = np.empty(count), np.empty(count), np.empty(count)
     for arm in range(count):
-        centres[arm], widths[arm] = means[arm] - means[top], max(deviations[arm], least)
-    probabilities, above, below = np.zeros(count), np.ones(count), np.ones(count)
-    level, mass = -math.inf, 1.0
-    for arm in range(count):
-        level = max(level, centres[arm] + REACH * widths[arm])
-    while mass > 1e-6:  # downwards from the top
-        step = 0.0 if math.isnan(level) else math.inf
-        for arm in range(count):
-            gap = level - centres[arm] - REACH * widths[arm]
-            step = min(step, max(gap, 0.0) + fineness * widths[arm])
-        if not level - step < level:
-            break
-        level -= step
-        left, total = 1.0, 0.0
-        for arm in range(count):
-            below[arm] = _normal_cdf((level - centres[arm]) / widths[arm])
-            left *= below[arm]
-            total += (above[arm] - below[arm]) / (above[arm] + below[arm])
-        if total > 0:
-            for arm in range(count):
-                share = (above[arm] - below[arm]) / (above[arm] + below[arm]) / total
-                probabilities[arm] += (mass - left) * share
-                above[arm] = below[arm]
-        mass = left
-    total = probabilities.sum()
-    for arm in range(count):
-        probabilities[arm] = probabilities[arm] / total if total > 0 else 1 / count
+        centres[arm], widths[arm] = (means[arm] - best) / scale, max(deviations[arm] / scale, 1e-9)
+    integrate(
+        centres, widths, np.ones(count, np.bool_), True, np.empty((WORK_ROWS, count)), probabilities
+    )
+    if not probabilities.sum() > 0:
+        probabilities[:] = 1 / count
     return probabilities
 
 
@@ -91,7 +56,7 @@ def perturbed_optimism(
             share = max(share, min(share * 300 * (surprises[arm] - 0.5) ** 2, 0.1))
         probes[arm] = (LEAST_SHARE + share) / count
         probed += probes[arm]
-    probabilities = probability_of_best(scores, spreads, 0.7)
+    probabilities = probability_of_best(scores, spreads)
     for arm in range(count):
         probabilities[arm] = min((1 - probed) * probabilities[arm] + probes[arm], 1.0)
     return probabilities
@@ -101,7 +66,7 @@ def by_response_rate(answered: np.ndarray, unanswered: np.ndarray) -> np.ndarray
     """Thompson sampling on the share of each arm's decisions that have had a reward."""
     count = answered + unanswered + 2
     rates = (answered + 1) / count
-    best = probability_of_best(rates, np.sqrt(rates * (1 - rates) / count), 0.7)
+    best = probability_of_best(rates, np.sqrt(rates * (1 - rates) / count))
     return 0.98 * best + 0.02 / len(best)
 
 
@@ -115,7 +80,7 @@ def thompson_probabilities(
     """
     count, shared = loadings.shape
     if not shared or not loadings.any():
-        return probability_of_best(means, scale * np.sqrt(variances), 0.15)
+        return probability_of_best(means, scale * np.sqrt(variances))
     if shared > count:
         loadings, shared = np.linalg.qr(loadings.T).R.T, count
     points = _normal_points(1 << (count + shared).bit_length())
