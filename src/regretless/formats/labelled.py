@@ -8,7 +8,7 @@ from regretless.bandits.contextual.problems import Classification
 from regretless.errors import InputError, located, unknown
 from regretless.formats.tables import read_table
 from regretless.formats.tables.columns import read_columns
-from regretless.formats.tables.features import FeatureRows
+from regretless.formats.tables.features import FeatureRows, feature_values
 from regretless.formats.tables.roles import Role, plain
 
 ROLES = (Role("label", ("class", "target", "y")),)
@@ -47,6 +47,7 @@ class LabelledTable(Classification):
             [(heading, count)] = Counter(kept.values()).most_common(1)
             if count > 1:
                 raise InputError(f"{count} columns have the heading {heading!r}")
-        features = FeatureRows(read_columns(table.sheet, list(kept)))
+        columns = read_columns(table.sheet, list(kept))
+        features = FeatureRows({column.heading: feature_values(column) for column in columns})
         with located(f"{table.header_place}, column {table['label'].heading!r}"):
             super().__init__(features, labels.tolist())

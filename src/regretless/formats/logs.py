@@ -204,7 +204,7 @@ def _read_table(
         _refuse_unused_propensities(table, len(names))
     warnings = _check_ids(table, arms)
     features = _feature_columns(others, patterns, arms, rewards)
-    shown = _feature_columns(others, ["*"], arms, rewards) if full_contexts and not patterns else []
+    shown = _feature_columns(others, ["*"], arms, rewards) if full_contexts and not patterns else {}
     chosen, available = np.array(names, object)[arms].tolist(), None
     if offers:
         chosen, available = _available(table["arm"], offers)
@@ -224,7 +224,7 @@ def _read_table(
         policies[table["new_arm"].heading] = table["new_arm"].ids()
     if "new_probability" in table:
         policies[table["new_probability"].heading] = table["new_probability"].numbers()
-    use, headings = table.use(), [column.heading for column in features + shown]
+    use, headings = table.use(), [*features, *shown]
     ignored = [one for one in use.ignored if one not in (*headings, *others.used.values())]
     use = ColumnUse(use.used | others.used, ignored, use.sheet)
     description = f"{use}{_left_out(len(others.kept) - len(table))}"
@@ -277,7 +277,7 @@ class _OtherColumns:
         return values
 
 
-def _contexts(posted: list[Any] | None, features: list[Column]) -> Sequence[Any] | None:
+def _contexts(posted: list[Any] | None, features: dict[str, list[Any]]) -> Sequence[Any] | None:
     """Each row's context in JSON, with its features. A vector's entries are named from 0."""
     if not features:
         return posted if posted and any(posted) else None
@@ -328,8 +328,8 @@ def _check_ids(table: Table, arms: np.ndarray) -> list[str]:
 
 def _feature_columns(
     others: _OtherColumns, patterns: list[str], arms: np.ndarray, rewards: np.ndarray
-) -> list[Column]:
-    """The columns that are named, and those that fit a pattern and may precede the decision."""
+) -> dict[str, list[Any]]:
+    """By heading, the columns named, and those that fit a pattern and may precede the decision."""
     headings, named, fitting = others.headings, set(), set()
     for pattern in patterns:
         exact = {at for at, one in headings.items() if plain(one) == plain(pattern)}
@@ -340,21 +340,23 @@ def _feature_columns(
             )
         named |= set() if "*" in pattern else exact
         fitting |= found or exact
-    positions = sorted(named | fitting)
-    columns = zip(positions, others.read(positions), strict=True)
-    return [one for at, one in columns if at in named or not _follows_decision(one, arms, rewards)]
+    positions, features = sorted(named | fitting), {}
+    for at, column in zip(positions, others.read(positions), strict=True):
+        values = feature_values(column)
+        if at in named or not _follows_decision(values, arms, rewards):
+            features[column.heading] = values
+    return features
 
 
-def _follows_decision(column: Column, arms: np.ndarray, rewards: np.ndarray) -> bool:
+def _follows_decision(values: list[Any], arms: np.ndarray, rewards: np.ndarray) -> bool:
     """Whether a column only describes the chosen arm, or is filled only where there is a reward.
 
     Such a column, as a price or the time of a click, would give the outcome away.
     """
-    _, codes = np.unique(column.texts(), return_inverse=True)
-    pairs = len(np.unique(codes * (arms.max() + 1) + arms))
-    if pairs == arms.max() + 1 <= len(arms) / 10 and codes.any():
+    pairs = len(set(zip(values, arms.tolist(), strict=True)))
+    if pairs == arms.max() + 1 <= len(arms) / 10 and len(set(values)) > 1:
         return True
-    paid, filled = rewards != 0, np.array([bool(value) for value in feature_values(column)])
+    paid, filled = rewards != 0, np.fromiter(map(bool, values), bool)
     return bool(paid[filled].all() and paid.mean() ** filled.sum() < 1e-9)
 
 

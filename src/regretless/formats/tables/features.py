@@ -51,11 +51,10 @@ def json_values(column: Column) -> list[Any] | None:
 
 
 class FeatureRows(Sequence[dict[str, Any]]):
-    """Columns, seen as a dictionary for each row."""
+    """Each heading's `feature_values`, seen as a dictionary for each row."""
 
-    def __init__(self, columns: list[Column]) -> None:
-        self._columns = {column.heading: feature_values(column) for column in columns}
-        self._count = len(columns[0])
+    def __init__(self, columns: dict[str, list[Any]]) -> None:
+        self._columns, self._count = columns, len(next(iter(columns.values())))
 
     def __len__(self) -> int:
         return self._count
