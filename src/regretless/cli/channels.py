@@ -23,7 +23,7 @@ from regretless.cli.terminal import (
     result_folder,
 )
 from regretless.errors import InputError
-from regretless.experiment.folders import CHANNELS, REPORT, check_results
+from regretless.experiment.folders import CHANNELS, REPORT, check_results, write_results
 
 if TYPE_CHECKING:
     from regretless.spectrum.replay import ChannelReplay
@@ -75,7 +75,6 @@ def command(
         from regretless.cli.live_channels import follow
         from regretless.formats.occupancy import check_threshold, read_occupancy
         from regretless.report import channels as report
-        from regretless.report.whole_folder import write_results
         from regretless.spectrum.band import parse_hertz
         from regretless.spectrum.replay import replay_channels
 
@@ -94,7 +93,9 @@ def command(
         summary["seed"] = seed
         channels = summary["channels"]
         table = list(channels[0]), (row.values() for row in channels)
-        write_results(folder, CHANNELS, table, summary, report.channels_page(name, replay), plots)
+        page = report.channels_page(name, replay)
+        write_results(folder, CHANNELS, table, summary)
+        page.publish(folder, plots)
 
     if as_json:
         print_json(summary)

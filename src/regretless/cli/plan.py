@@ -31,6 +31,7 @@ from regretless.experiment.folders import (
     TREATMENTS,
     check_file,
     check_results,
+    write_results,
 )
 
 if TYPE_CHECKING:
@@ -123,7 +124,6 @@ def command(
     from regretless.formats.rivers import read_ranges, read_rates, read_river
     from regretless.report import plan_files, plan_tables
     from regretless.report.plan import plan_page
-    from regretless.report.whole_folder import write_results
 
     given, ranges = (read_rates(rates), read_ranges(rates)) if rates else ({}, {})
     _check_prices(given, rates, currency.strip())
@@ -177,7 +177,8 @@ def command(
     case = plan_tables.Case(table, plans, history, currency.strip())
     summary, page = plan_files.summary(case, seed), plan_page(river.name, case)
     plan_files.write_outlook_and_layer(folder, case)
-    write_results(folder, TREATMENTS, plan_files.treatments(case), summary, page, plots)
+    write_results(folder, TREATMENTS, plan_files.treatments(case), summary)
+    page.publish(folder, plots)
 
     if as_json:
         print_json(summary)

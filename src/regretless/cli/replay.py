@@ -20,7 +20,7 @@ from regretless.cli.terminal import (
     progress_bar,
 )
 from regretless.errors import InputError, located
-from regretless.experiment.folders import REPORT, VALUES, check_file, check_results
+from regretless.experiment.folders import REPORT, VALUES, check_file, check_results, write_results
 
 if TYPE_CHECKING:
     from regretless.bandits.offline.log import Log
@@ -125,9 +125,9 @@ def command(
                 save.parent.mkdir(parents=True, exist_ok=True)
                 trained.save(save)
     if out:
-        from regretless.report.whole_folder import write_results
-
-        write_results(out, VALUES, replay.rows(), replay.summary(), replay.page(file.name), plots)
+        page = replay.page(file.name)
+        write_results(out, VALUES, replay.rows(), replay.summary())
+        page.publish(out, plots)
 
     if as_json:
         print_json(replay.summary())

@@ -1,8 +1,9 @@
-"""Where the commands write, and the checks that keep them from destroying a file."""
+"""The commands' result folders, and the checks that keep them from destroying a file."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from regretless.errors import InputError
 
@@ -49,6 +50,23 @@ def check_results(
     check_folder(folder, command)
     for name in _OWN_FILE[command], REPORT, SUMMARY:
         check_file(folder / name, overwrite, inputs)
+
+
+def write_results(
+    folder: Path,
+    table_name: str,
+    table: tuple[Sequence[str], Iterable[Iterable[object]]],
+    summary: dict[str, Any],
+) -> None:
+    """Write a table with its header, and the summary, in place of an earlier result."""
+    # Imported here, since the command line loads this module before any numerical library.
+    from regretless.archive import json_text, write_text
+    from regretless.formats.tables import write_table
+
+    folder.mkdir(parents=True, exist_ok=True)
+    remove_plots(folder)
+    write_table(folder / table_name, *table)
+    write_text(folder / SUMMARY, json_text(summary))
 
 
 def owners(folder: Path) -> set[str]:
