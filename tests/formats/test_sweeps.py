@@ -164,8 +164,12 @@ def test_a_missing_reading_is_never_free(read, word):
         (recording().replace("2500000.01", "0"), "line 1: the frequencies"),
         (recording().replace("-59.75", "1, " * 9 + "1"), "line 1: 12 levels"),
         (recording() + recording(np.zeros((1, 16))), "line 13: the first sweeps have no hop"),
+        (
+            "".join(sorted(recording().splitlines(True), key=lambda row: int(row.split(",")[2]))),
+            "line 4: the first sweeps have no hop from 5 MHz.*sort it by time",
+        ),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_bad_recordings_are_refused_by_place(read, text, message):
     with pytest.raises(InputError, match=message):

@@ -19,6 +19,9 @@ from regretless.spectrum.sweeps import LARGEST_DB, Sweeps
 CHUNK_BYTES = 1 << 22
 MOST_BINS = 4 * 10**6
 Progress = Callable[[float, float], None]
+_ANOTHER_RECORDING = (
+    "if another recording starts here, split the file, and if it was sorted, sort it by time"
+)
 
 
 def read_sweeps(
@@ -86,7 +89,21 @@ def _opening(name: str, blocks: Iterator[Rows]) -> list[Rows]:
             break
     if not opening:
         raise InputError(f"{name}: holds no readings")
+    _check_one_recording(name, opening)
     return opening
+
+
+def _check_one_recording(name: str, opening: list[Rows]) -> None:
+    """Refuse a hop that begins only after another has ended: no sweep would have them both."""
+    lows = np.concatenate([rows.headers()[:, 0] for rows in opening])
+    _, firsts, counts = np.unique(lows, return_index=True, return_counts=True)
+    lasts = len(lows) - 1 - np.unique(lows[::-1], return_index=True)[1]
+    if len(late := firsts[firsts > lasts[counts > 2].min(initial=len(lows))]):
+        line = np.concatenate([rows.lines for rows in opening])[late.min()]
+        raise InputError(
+            f"{name}, line {line}: the first sweeps have no hop from {hertz(lows[late.min()])}; "
+            f"{_ANOTHER_RECORDING}"
+        )
 
 
 def _bins_stated(headers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -191,7 +208,7 @@ def _hop_numbers(rows: Rows, hops: Hops) -> tuple[np.ndarray, str]:
     else:
         fault = (
             f"the first sweeps have no hop from {hertz(low[row])} to {hertz(high[row])} in steps "
-            f"of {hertz(step[row])}; if another recording starts here, split the file"
+            f"of {hertz(step[row])}; {_ANOTHER_RECORDING}"
         )
     return numbers[:row], fault
 
