@@ -31,6 +31,22 @@ class Dice(Cycle):
     def select(self, available):
         return self.rng.choice(available)
 
+class Textbook(Cycle):
+    def __init__(self, stride=6, k=10):
+        super().__init__(k, stride)
+
+class SettingFirst(Cycle):
+    def __init__(self, stride, n_arms):
+        super().__init__(n_arms, stride)
+
+class ByKeyword(Cycle):
+    def __init__(self, *, stride=3, num_actions):
+        super().__init__(num_actions, stride)
+
+class Swapped(Cycle):
+    def update(self, reward, arm):
+        pass
+
 class Stray(Cycle):
     def select(self):
         return self.arms
@@ -54,6 +70,15 @@ def test_it_runs_in_an_experiment_with_its_settings(mine):
     assert regrets({"kind": "my_bandits:Cycle", "stride": 3}) == [150] * 3
     with pytest.raises(InputError, match="did you mean 'stride'"):
         regrets({"kind": "my_bandits:Cycle", "strid": 3})
+
+
+def test_the_number_of_arms_goes_to_no_setting(mine):
+    for name in "Textbook", "ByKeyword":
+        assert regrets({"kind": f"my_bandits:{name}"}) == [150] * 3
+    for name in "Textbook", "ByKeyword", "SettingFirst":
+        assert regrets({"kind": f"my_bandits:{name}", "stride": 1}) == [75] * 3
+    with pytest.raises(InputError, match="the arm first"):
+        regrets({"kind": "my_bandits:Swapped"})
 
 
 def test_each_repetition_gets_its_own_repeatable_seed(mine):

@@ -1,6 +1,7 @@
 """A policy from whatever describes one: a spec, a policy, or a user's plain-Python class."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,8 @@ from regretless.bandits.runtime.arms import ArmSet
 from regretless.bandits.runtime.python_policy import PythonPolicy
 from regretless.errors import InputError
 from regretless.registry import Registry, Spec
+
+_COUNT = re.compile(r"(n|nb|no|num|number|k)?_?(of_)?(arms|actions|bandits)|[kn]", re.IGNORECASE)
 
 
 def build_policy(
@@ -39,10 +42,28 @@ def _from_spec(spec: Spec, arm_set: ArmSet, *, seed: int, **context: Any) -> Any
         return _KINDS.build(spec, arm_set, seed=seed, **context)
     # NumPy's older generators, which much code uses, take no seed longer than 32 bits.
     context["seed"] = seed % 2**32
-    first = next(iter(inspect.signature(maker).parameters), None)
-    if first in settings.declared(maker):  # the count of arms has a default
-        return _KINDS.build(spec, **context, **{str(first): len(arm_set)})
+    name = _count_parameter(maker, spec)
+    if name in settings.declared(maker):  # it has a default, or is keyword-only
+        return _KINDS.build({name: len(arm_set), **spec}, **context)
+    if name in settings.positional(maker)[1:]:
+        return _KINDS.build({**spec, name: len(arm_set)}, **context)
     return _KINDS.build(spec, len(arm_set), **context)
+
+
+def _count_parameter(maker: Any, spec: Spec) -> str | None:
+    """The parameter for the number of arms: the first, unless it is a setting and another is named.
+
+    >>> _count_parameter(lambda epsilon=0.1, n_arms=10: None, {})
+    'n_arms'
+    """
+    parameters = list(inspect.signature(maker).parameters.values())
+    if not parameters or parameters[0].kind is parameters[0].VAR_POSITIONAL:
+        return None
+    first = parameters[0]
+    if first.default is first.empty and first.name not in spec:
+        return first.name
+    names = [one.name for one in parameters if _COUNT.fullmatch(one.name)]
+    return names[0] if names else first.name
 
 
 class _KindsAndClasses(Registry):

@@ -33,6 +33,8 @@ class PythonPolicy(Policy):
         self.name = f"{type(learner).__module__}:{type(learner).__qualname__}"
         if not all(callable(getattr(learner, name, None)) for name in ("select", "update")):
             raise InputError(f"{self.name} should have select() and update(arm, reward)")
+        if list(inspect.signature(learner.update).parameters)[:1] == ["reward"]:
+            raise InputError(f"{self.name}: update should take the arm first, and then the reward")
         self._takes_available = "available" in inspect.signature(learner.select).parameters
         self._failure: BaseException | None = None
         self._callbacks = [_Callback(self._guarded(task)) for task in (self._select, self._update)]
