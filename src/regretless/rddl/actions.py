@@ -1,15 +1,20 @@
 """The legal joint actions of a state, found by backtracking on interval bounds."""
 
+from typing import Any
+
 import numpy as np
 
 from regretless.compiled import jit
 from regretless.errors import InputError
 from regretless.rddl.network import Network
-from regretless.rddl.tape import Tape, run_on_intervals
+from regretless.rddl.tape import LANES, Tape, interval, run
+from regretless.rng import below, stream
 
 MAX_LISTED = 20_000
-MAX_LISTING, MAX_SEARCH = 10**8, 2 * 10**9
+MAX_LISTING, MAX_SEARCH = 3 * 10**7, 2 * 10**9
 """The instructions that a listing, and the search for one action, may carry out."""
+_BLOCK = 32
+"""Instructions that are passed over together when none is out of date."""
 
 
 class JointActions:
@@ -20,43 +25,80 @@ class JointActions:
         graph = network.graph
         inputs = network.action_literals + network.state_literals
         self._tape = Tape(graph, inputs, [graph.conjunction(network.constraints)])
+        arguments = self._tape.code[:, 2:].ravel()
+        entries = np.argsort(arguments, kind="stable")
+        offsets = np.searchsorted(arguments[entries], np.arange(len(self._tape.initial) + 1))
+        self._readers = offsets, entries // 3
+        """For each register, the instructions that read it."""
 
     def are_legal(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """For each of some actions, whether the state allows it."""
+        """For each of some actions, whether the state allows it, or its own row of states does."""
         network = self._network
         legal = actions.sum(axis=1) <= network.max_choices
         if not network.constraints:
             return legal
-        states = np.broadcast_to(state, (len(actions), len(state)))
-        return legal & (self._tape(np.hstack([actions, network.indicators(states)]))[:, 0] > 0)
+        literals = network.indicators(state)
+        given = (actions, literals) if state.ndim == 1 else (np.hstack([actions, literals]),)
+        return legal & (self._tape(*given)[:, 0] > 0)
 
     def listed(self, state: np.ndarray | None = None, limit: int = MAX_LISTED) -> np.ndarray | None:
         """A state's legal actions, or `None` if there are more than `limit`.
 
         With no state, a list that holds the legal actions of every state.
         """
-        found = self._search(state, np.zeros(len(self._network.choices), bool), limit + 1)
+        size = len(self._network.choices)
+        found = self._search(state, np.zeros(size, bool), np.arange(size), limit + 1)
         return None if found is None or len(found) > limit else found
 
     def nearest(self, state: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """A legal action that makes the wanted choices as far as it can, and others if it must."""
-        found = self._search(state, wanted, 1)
+        return self._first(state, wanted, np.argsort(~wanted, kind="stable"))
+
+    def idle(self, states: np.ndarray) -> np.ndarray:
+        """For each state the no-op, or where that is not legal, the nearest action that is."""
+        actions = np.zeros((len(states), len(self._network.choices)), bool)
+        for case in np.flatnonzero(~self.are_legal(states, actions)):
+            actions[case] = self.nearest(states[case], actions[case])
+        return actions
+
+    def drawn(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A random legal action for each state, each as likely if the actions can be listed.
+
+        If not, it takes the choices in a random order, and a coin decides each that is still free.
+        """
+        network, tape, listed = self._network, self._tape, all_actions(self._network)
+        size, rows = len(network.choices), np.full(len(states), -1)
+        if listed is None or not len(listed):
+            actions = np.zeros((len(states), size), bool)
+        else:
+            program, seed = (tape.code, tape.registers(), tape.outputs[0]), rng.integers(2**63)
+            _draw_legal(*program, listed, network.indicators(states), stream(int(seed)), rows)
+            actions = listed[rows]
+        for case in np.flatnonzero(rows < 0):
+            actions[case] = self._first(states[case], rng.random(size) < 0.5, rng.permutation(size))
+        return actions
+
+    def _first(self, state: np.ndarray, wanted: np.ndarray, order: np.ndarray) -> np.ndarray:
+        found = self._search(state, wanted, order, 1)
         if found is None or not len(found):
             values = self._network.decode_state(state)
             raise InputError(f"found no legal action in the state {values!r:.200}")
         return found[0]
 
-    def _search(self, state: np.ndarray | None, first: np.ndarray, limit: int) -> np.ndarray | None:
-        network, tape, order = self._network, self._tape, np.argsort(~first, kind="stable")
+    def _search(
+        self, state: np.ndarray | None, first: np.ndarray, order: np.ndarray, limit: int
+    ) -> np.ndarray | None:
+        network, tape = self._network, self._tape
         low, high = tape.initial.copy(), tape.initial.copy()
-        high[: len(order) + len(network.state_literals)] = 1
+        high[: tape.inputs] = 1
         if state is not None:
-            own = slice(len(order), len(order) + len(network.state_literals))
+            own = slice(len(order), tape.inputs)
             low[own] = high[own] = network.indicators(state)
-        found = np.zeros((limit, len(order)), bool)
-        most, verdict = network.max_choices, tape.outputs[0]
-        effort = MAX_SEARCH if limit == 1 else MAX_LISTING
-        count = _backtrack(tape.code, low, high, verdict, most, order, first, found, effort)
+        found, tried = np.zeros((limit, len(order)), bool), np.zeros(len(order) + 1, np.int64)
+        stale = np.ones(len(tape.code), bool), np.ones(-(-len(tape.code) // _BLOCK), bool)
+        program = tape.code, low, high, *self._readers, *stale
+        limits = network.max_choices, MAX_SEARCH if limit == 1 else MAX_LISTING
+        count = _backtrack(program, tape.outputs[0], *limits, order, first, tried, found)
         return None if count < 0 else found[:count].copy()
 
 
@@ -67,33 +109,43 @@ def all_actions(network: Network) -> np.ndarray | None:
     return network.derived[all_actions]
 
 
-@jit
+@jit(no_cfunc_wrapper=True)
 def _backtrack(
-    code: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    program: Any,
     verdict: int,
     most: int,
+    effort: int,
     order: np.ndarray,
     first: np.ndarray,
+    tried: np.ndarray,
     found: np.ndarray,
-    effort: int,
 ) -> int:
-    """Fill `found` with legal actions and count them; −1 if the search takes too long."""
-    size, count, depth, made, work = len(order), 0, 0, 0, 0
-    tried = np.zeros(size + 1, np.int64)
+    """Fill `found` with legal actions and count them; −1 if the search takes too long.
+
+    A choice is open, with bounds 0 and 1, until its turn in `order`. Then it is tried as `first`
+    has it, and afterwards the other way.
+    """
+    code, low, high, offsets, readers, stale, stale_blocks = program
+    size, count, depth, made, work, opened = len(order), 0, 0, 0, 0, 0
     while depth >= 0 and count < len(found):
         if tried[depth] == 0:
             complete = depth == size or made == most
-            if len(found) == 1 and not complete and not first[order[depth]]:
-                for later in range(depth, size):  # one action is enough, so try adding nothing
-                    high[order[later]] = 0
-                run_on_intervals(code, low, high)
-                complete = high[verdict] > 0
-            for later in range(depth, size):
-                high[order[later]] = not complete
-            run_on_intervals(code, low, high)
-            work += len(code) + size
+            for later in range(depth, size if complete else max(depth, opened)):
+                if high[order[later]] == complete:
+                    high[order[later]] = not complete
+                    _mark(order[later], offsets, readers, stale, stale_blocks)
+            work += 1 + len(stale_blocks) // 8 + (size - depth) * complete
+            opened = size if complete else depth
+            for block in range(len(stale_blocks)):  # only what has changed is worked out again
+                if stale_blocks[block]:
+                    for row in range(block * _BLOCK, min(block * _BLOCK + _BLOCK, len(code))):
+                        if stale[row]:
+                            bounds, target = interval(code, row, low, high), code[row, 1]
+                            stale[row], work = False, work + 2
+                            if bounds[0] != low[target] or bounds[1] != high[target]:
+                                low[target], high[target] = bounds
+                                _mark(target, offsets, readers, stale, stale_blocks)
+                    stale_blocks[block] = False
             if work > effort:
                 return -1
             if high[verdict] > 0 and complete:
@@ -105,13 +157,51 @@ def _backtrack(
                 continue
         choice = order[depth]
         made -= int(low[choice])
-        low[choice] = 0
         if tried[depth] == 2:
-            tried[depth] = 0
+            low[choice], high[choice], tried[depth] = 0, 1, 0
             depth -= 1
         else:
             low[choice] = high[choice] = first[choice] == (tried[depth] == 0)
             made += int(low[choice])
             tried[depth] += 1
             depth += 1
+        _mark(choice, offsets, readers, stale, stale_blocks)
     return count
+
+
+@jit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _mark(
+    register: int, offsets: np.ndarray, readers: np.ndarray, stale: np.ndarray, blocks: np.ndarray
+) -> None:
+    """Note that the instructions which read a register are out of date."""
+    for entry in range(offsets[register], offsets[register + 1]):
+        stale[readers[entry]] = blocks[readers[entry] // _BLOCK] = True
+
+
+@jit
+def _draw_legal(
+    code: np.ndarray,
+    registers: np.ndarray,
+    verdict: int,
+    listed: np.ndarray,
+    states: np.ndarray,
+    rng: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """Rejection sampling from `listed`, one try in each lane. A state may be left with no row."""
+    size, tries = listed.shape[1], np.zeros(LANES, np.int64)
+    for case in range(len(states)):
+        for literal in range(states.shape[1]):
+            for lane in range(LANES):
+                registers[size + literal, lane] = states[case, literal]
+        for _ in range(1 + len(listed) // 2):
+            for lane in range(LANES):
+                tries[lane] = below(rng, len(listed))
+            for choice in range(size):
+                for lane in range(LANES):
+                    registers[choice, lane] = listed[tries[lane], choice]
+            run(code, registers)
+            for lane in range(LANES):
+                rows[case] = tries[lane] if registers[verdict, lane] else rows[case]
+            if rows[case] >= 0:
+                break

@@ -1,13 +1,15 @@
 """The simulator of a network, which steps many episodes at once."""
 
 from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, Literal
 
 import numpy as np
 
 from regretless.compiled import jit
 from regretless.cores import available_cores
-from regretless.errors import InputError
-from regretless.rddl.actions import JointActions
+from regretless.errors import InputError, unknown
+from regretless.rddl.actions import JointActions, all_actions
 from regretless.rddl.expressions import FALSE, TRUE, Graph
 from regretless.rddl.network import Network, Variable
 from regretless.rddl.tape import LANES, Tape, run
@@ -70,7 +72,8 @@ class Simulator:
         ended = graph.substitution(dict(zip(network.state_literals, following, strict=True)))
         outputs = [known(network.reward), graph.conjunction(checks), ended(network.terminal)]
         inputs = network.state_literals + uniforms + network.action_literals + network.parameters
-        self._tape, self.draws = Tape(graph, inputs, following + outputs), len(uniforms)
+        self._tape = Tape(graph, inputs, following + outputs, compact=True)
+        self.draws = len(uniforms)
         self._parameters = slice(len(inputs) - len(network.parameters), len(inputs))
 
     def set_parameters(self, values: np.ndarray) -> None:
@@ -99,34 +102,78 @@ class Simulator:
 
     def rollouts(
         self,
-        actions: np.ndarray,
+        actions: np.ndarray | Literal["random", "noop"],
         episodes: int,
         *,
         seed: int | None = None,
         threads: int | None = None,
     ) -> np.ndarray:
-        """The returns of episodes that draw each action from the rows of `actions`, legal or not.
+        """The returns of episodes under a baseline policy, with the instance's discount.
 
-        They do not depend on `threads`, which is by default one per core.
+        "random" draws each action from the legal ones, and "noop" does as little as is legal. Given
+        rows of flags, it draws from those, legal or not. The returns do not depend on `threads`,
+        which is by default one per core.
         """
-        network, tape = self.network, self._tape
-        start = network.indicators(network.start)
-        rows, chosen = np.nonzero(actions)
-        offsets = np.searchsorted(rows, np.arange(len(actions) + 1))
-        chosen = chosen + len(start) + self.draws
-        weights = network.discount ** np.arange(network.horizon)
-        returns = np.zeros((-(-episodes // _BATCH), _BATCH // LANES, LANES))
+        if not isinstance(episodes, Integral) or episodes < 1:
+            raise InputError(f"episodes: should be a whole number from 1 up, not {episodes!r}")
+        rows, returns = self._rows(actions), np.zeros(-(-episodes // LANES) * LANES)
 
         def play(batch: int) -> None:
-            rng, program = stream(seed, "rollouts", batch), (tape.code, tape.registers())
-            policy = offsets, chosen, weights
-            _rollouts(*program, tape.outputs, start, self.draws, *policy, rng, returns[batch])
+            rng, first = stream(seed, "rollouts", batch), batch * _BATCH
+            if rows is None:
+                own = returns[first : min(first + _BATCH, episodes)]
+                self._play_legally(actions == "random", np.random.default_rng(rng), own)
+            else:
+                self._play_rows(rows, rng, returns[first : first + _BATCH])
 
         with ThreadPoolExecutor(threads or available_cores()) as pool:
-            list(pool.map(play, range(len(returns))))
+            list(pool.map(play, range(-(-episodes // _BATCH))))
         if not np.isfinite(returns).all():
-            raise invalid_step(network)
-        return returns.ravel()[:episodes]
+            raise invalid_step(self.network)
+        return returns[:episodes]
+
+    def _rows(self, actions: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """Offsets into a list of choices, if the actions to draw are the same in every state."""
+        network, size = self.network, len(self.network.choices)
+        if isinstance(actions, str):
+            if actions not in ("random", "noop"):
+                raise unknown("policy", actions, ["random", "noop"])
+            idle, graph = actions == "noop", network.graph.copy()
+            given = graph.substitution(dict.fromkeys(network.action_literals * idle, FALSE))
+            actions = np.zeros((1, size), bool) if idle else all_actions(network)
+            if actions is None or graph.mask(map(given, network.constraints)) & graph.mask(
+                network.state_literals
+            ):
+                return None
+            if not len(actions := actions[self.actions.are_legal(network.start, actions)]):
+                return None
+        if np.ndim(actions) != 2 or np.shape(actions)[1] != size or not len(actions):
+            raise InputError(f'actions: should be "random", "noop" or rows of {size} flags')
+        rows, chosen = np.nonzero(actions)
+        return np.searchsorted(rows, np.arange(len(actions) + 1)), chosen
+
+    def _play_rows(self, rows: Any, rng: np.ndarray, returns: np.ndarray) -> None:
+        network, tape, (offsets, chosen) = self.network, self._tape, rows
+        start = network.indicators(network.start)
+        weights = network.discount ** np.arange(network.horizon)
+        # Small arrays lie side by side, and threads that write to one cache line slow each other.
+        rng = np.pad(rng, 16)[16:-16]
+        program, policy = (
+            (tape.code, tape.registers(), tape.outputs),
+            (offsets, chosen + len(start) + self.draws),
+        )
+        _rollouts(*program, start, self.draws, *policy, weights, rng, returns.reshape(-1, LANES))
+
+    def _play_legally(self, at_random: bool, rng: np.random.Generator, returns: np.ndarray) -> None:
+        network = self.network
+        states, playing = np.tile(network.start, (len(returns), 1)), np.arange(len(returns))
+        for step in range(network.horizon):
+            actions = self.actions.drawn(states, rng) if at_random else self.actions.idle(states)
+            states, rewards, ended = self.step(states, actions, rng)
+            returns[playing] += network.discount**step * rewards
+            states, playing = states[~ended], playing[~ended]
+            if not len(playing):
+                break
 
 
 @jit
