@@ -135,6 +135,19 @@ def test_the_factored_bounds_hold_for_the_network(fleet):
         assert best <= bound(rddl.to_factored(model), 0.9)(start) <= 1.25 * best
 
 
+@pytest.mark.parametrize(("horizon", "discount"), [(1, 1), (12, 1), (60, 0.95)])
+def test_the_lagrangian_bound_holds_over_a_horizon(fleet, horizon, discount):
+    model = replace(fleet(UNLINKED), horizon=horizon, discount=discount)
+    free = replace(fleet(UNLINKED | {"]) <= 2": "]) <= 9"}), horizon=horizon, discount=discount)
+    start = rddl.decompose(model).values(model.start)
+    bound, unlimited = (
+        lagrangian_bound(rddl.to_factored(own), discount, horizon=horizon)(start)
+        for own in (model, free)
+    )
+    assert optimum(model) <= bound <= min(1.03 * optimum(model), unlimited + 1e-6)
+    assert unlimited == pytest.approx(optimum(free))
+
+
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
@@ -285,3 +298,9 @@ def test_parameters_stand_for_the_numbers_that_they_are_given():
 
 def test_there_is_no_planner_where_actions_belong_to_no_component():
     assert lagrangian_planner(competition("Navigation", 10)) is None
+
+
+def test_the_planner_suits_a_network_that_is_paid_where_it_acts(fleet):
+    assert LagrangianPlanner(fleet()).is_suited
+    assert not LagrangianPlanner(fleet({"0.3 * leak(?p)": "0.3 * leak'(?p)"} | MANY)).is_suited
+    assert not LagrangianPlanner(competition("Elevators", 8)).is_suited

@@ -22,7 +22,7 @@ from regretless.rddl.network import Network
 from regretless.rddl.tape import Tape
 
 MAX_VALUES, MAX_PAIRS = 256, 8192
-"""Of a component: its values, and those times the sets of its choices."""
+"""The values of a component of several variables, and any one's values times sets of choices."""
 MAX_WORK = 600_000
 """The arguments that substitutions may go through, which takes about two seconds."""
 _STRICTLY = 1e-7
@@ -182,7 +182,8 @@ class Decomposition:
         count = sum(n >= len(self) for n in fluents)
         most = min(count, self.network.max_choices, MAX_PAIRS.bit_length())
         sets = sum(math.comb(count, size) for size in range(most + 1))
-        return len(fluents) == 1 or (values <= MAX_VALUES and values * sets <= MAX_PAIRS)
+        is_small = values <= MAX_VALUES or len(fluents) - count == 1
+        return len(fluents) == 1 or (is_small and values * sets <= MAX_PAIRS)
 
     def _join(self, ties: Iterable[set[int]], cause: str | None) -> None:
         """Join what is tied, by the narrowest ties first.

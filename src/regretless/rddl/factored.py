@@ -30,6 +30,8 @@ def to_factored(model: Network) -> FactoredMDP:
     parts = decompose(model)
     if parts.obstacles:
         raise parts.refusal(parts.obstacles[0])
+    for name in model.unbounded:
+        raise InputError(f"{model.name} is no FactoredMDP: the values of {name} have no bound")
     components, graph = parts.components, parts.graph
     owner = {n: place for place, component in enumerate(components) for n in component.literals}
     reads = [graph.mask(n for own in c.factors for n in own) for c in components]
@@ -134,7 +136,12 @@ def from_factored(
             constraints.append(graph.at_most_zero(graph.linear([(spent, 1.0)], -limit)))
     rules = [rule for rule in constraints if rule != TRUE]
     parts = variables, list[Variable](), choices, graph.sum(rewards), rules, most, FALSE, start
-    return Network("factored", graph, *parts, int(horizon), float(discount))
+    values: dict[str, Any] = {}
+    for choice in choices:
+        values[choice.name] = tuple(
+            sorted({*values.get(choice.name, ()), choice.default, choice.value})
+        )
+    return Network("factored", graph, *parts, int(horizon), float(discount), action_values=values)
 
 
 def _values(count: int) -> tuple[Any, ...]:

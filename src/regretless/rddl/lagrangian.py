@@ -28,9 +28,16 @@ from regretless.rddl.tape import Tape
 from regretless.rddl.weakly_coupled import CircuitMDP
 from regretless.rng import stream
 
-STEPS, ITERATIONS = 16, 3
+ITERATIONS, LEAST_STEPS, MOST_STEPS = 3, 8, 50
 """Of the relaxation that is solved at each step."""
-CANDIDATES, ROLLOUT_STEPS, BATCH = 5, 6, 16
+_GATES, _GATES_PER_STEP = 1_200_000, 15_000
+"""What one iteration may evaluate, and what a step costs besides its circuits."""
+CANDIDATES, ROLLOUT_STEPS, BATCH = 5, 6, 32
+_BATCH_GATES, _GATES_PER_COMPONENT = 2_400_000, 1_600
+"""What a step of one action's batch may cost, and a component's part in a knapsack. Large fleets
+get no rollouts, which they need least."""
+_LEAST_BATCHES, _ERRORS = 5, 4
+"""From so many batches on, an action so many standard errors behind the best gets no more."""
 _TIE = 1e-9
 """The share of a Q-value by which an action must beat doing nothing."""
 
@@ -47,7 +54,21 @@ class LagrangianPlanner:
         rules = [self.parts.graph.conjunction(network.constraints)]
         literals = network.action_literals + network.state_literals
         self._rules = Tape(self.parts.graph, literals, rules)
+        affordable = _GATES // (self.model.gates + _GATES_PER_STEP)
+        self.steps = min(max(affordable, LEAST_STEPS), MOST_STEPS)
+        each = self.model.gates + _GATES_PER_COMPONENT * len(self.parts.components)
+        self._batch = min(BATCH, _BATCH_GATES // each)
         self.seed(seed)
+
+    @property
+    def is_suited(self) -> bool:
+        """Whether the network is exactly weakly coupled, and is paid only where it acts.
+
+        A reward that actions reach only through other components can go unseen: as long as nothing
+        is done, the mean field shows no gain from any one component's acting.
+        """
+        passive = (c for c in self.parts.components if len(c.actions) == 1)
+        return not self.parts.obstacles and not any(np.ptp(c.reward) for c in passive)
 
     def seed(self, seed: int | None) -> None:
         """Start the rollouts' random numbers anew."""
@@ -72,15 +93,22 @@ class LagrangianPlanner:
 
         `goes_on` is told the rollouts so far before each batch of them. Without it there are none.
         """
-        policy = self.policy(state, min(steps_left, STEPS))
-        if goes_on is None or steps_left == 1:
+        policy = self.policy(state, min(steps_left, self.steps))
+        if goes_on is None or steps_left == 1 or self._batch < 2:
             return policy.decide(state[None])[0]
         actions = policy.candidates(state, CANDIDATES)
-        q_values, gains, done = policy.q_values(state, actions), [], 0
+        q_values, done = policy.q_values(state, actions), 0
+        returns = np.empty((0, len(actions)))
         while len(actions) > 1 and goes_on(done):
-            gains.append(policy.gains(state, actions, BATCH, self._generator))
-            done += BATCH * len(actions)
-        return actions[np.argmax(q_values + np.mean(gains, axis=0)) if gains else 0]
+            gains = policy.gains(state, actions, self._batch, self._generator)
+            returns, done = (
+                np.vstack([returns, q_values + gains]),
+                done + self._batch * len(actions),
+            )
+            if len(returns) >= _LEAST_BATCHES:
+                kept = _contenders(returns)
+                actions, q_values, returns = actions[kept], q_values[kept], returns[:, kept]
+        return actions[returns.sum(axis=0).argmax()]
 
     def local_states(self, states: np.ndarray) -> np.ndarray:
         """Each component's local state. Leading axes are kept."""
@@ -182,6 +210,15 @@ def lagrangian_planner(network: Network, seed: int | None = None) -> LagrangianP
     with suppress(InputError):
         return LagrangianPlanner(network, seed)
     return None
+
+
+def _contenders(returns: np.ndarray) -> np.ndarray:
+    """The columns of `returns` [batch, action] that may still have the best mean."""
+    best = returns.mean(axis=0).argmax()
+    lags = returns[:, best, None] - returns
+    kept = lags.mean(axis=0) < _ERRORS * lags.std(axis=0, ddof=1) / len(lags) ** 0.5
+    kept[best] = True
+    return kept
 
 
 def _distinct(rows: np.ndarray) -> np.ndarray:

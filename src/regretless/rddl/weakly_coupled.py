@@ -11,6 +11,7 @@ the expected value of each local state and action, with its effect on the others
 
 from collections.abc import Callable
 from functools import cache, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from regretless.planning.lagrangian.weakly_coupled import LocalStates, Occupancy
 from regretless.rddl.circuit import ONE, WIDTH, ZERO, Circuit, Program, evaluate
 from regretless.rddl.components import MAX_WORK, Component, Decomposition, combined
 from regretless.rddl.expectation import Expectation
-from regretless.rddl.expressions import FALSE, TRUE, Graph
+from regretless.rddl.expressions import TRUE, Graph
 
 MAX_TERMS, MAX_EXPRESSIONS = 100_000, 25_000
 """The products in the components' expected values, and the expressions that their probabilities
@@ -121,7 +122,14 @@ class _Objective:
     def _component(self, place: int, component: Component, value: list[int]) -> int:
         """Σ μ(s, a) E[V | s, a]. Its factors are taken as independent, given s and a."""
         circuit, graph, total = self._circuit, self._graph, ZERO
-        known = [[graph.substitution({n: v}) for v in (FALSE, TRUE)] for n in component.literals]
+        variables = self._parts.network.variables
+        spans = np.cumsum([0, *(len(variables[n].literals) for n in component.variables)]).tolist()
+
+        @cache
+        def given(begin: int, holds: tuple[bool, ...]) -> Callable[[int], int]:
+            return graph.substitution(
+                dict(zip(component.literals[begin:], map(int, holds), strict=False))
+            )
 
         @cache
         def mean(factors: tuple[tuple[int, ...], ...], begin: int) -> int:
@@ -129,19 +137,19 @@ class _Objective:
             if not factors:
                 return value[begin]
             begin *= len(factors[0]) + 1
-            self._mean.terms += len(factors[0])
             if ONE in factors[0]:
                 return mean(factors[1:], begin + 1 + factors[0].index(ONE))
             result = base = mean(factors[1:], begin)
             for number, probability in enumerate(factors[0], 1):
                 if probability != ZERO:  # counted from the first value, so no constant can grow
+                    self._mean.terms += 1
                     rise = circuit.add(mean(factors[1:], begin + number), base, -1)
                     result = circuit.multiply_add(probability, rise, result)
             return result
 
         rows, gates = self._pairs[place]
         for row, gate in zip(rows.tolist(), gates.tolist(), strict=True):
-            steps = [options[holds] for options, holds in zip(known, row, strict=True)]
+            steps = [given(a, tuple(row[a:b])) for a, b in pairwise([*spans, len(row)])]
             factors = tuple(
                 tuple(self._probability(node, steps) for node in own[1:])
                 for own in self._factors[place]
@@ -160,12 +168,17 @@ class _Limited(Expectation):
 
     def __init__(self, graph: Graph, circuit: Circuit, variables: list[Any]) -> None:
         super().__init__(graph, circuit, variables)
-        self.terms = 0
+        self.terms = self._calls = 0
         self._most = 5 * len(graph.op) + MAX_EXPRESSIONS, graph.rebuilt + MAX_WORK
 
     def __call__(self, node: int) -> int:
         graph, (expressions, work) = self.graph, self._most
-        if self.terms > MAX_TERMS or len(graph.op) > expressions or graph.rebuilt > work:
+        self._calls += 1
+        if (
+            self.terms > MAX_TERMS
+            or len(graph.op) > expressions
+            or graph.rebuilt + self._calls > work
+        ):
             raise InputError("the mean field of the components is too large")
         return super().__call__(node)
 

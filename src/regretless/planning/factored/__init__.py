@@ -23,6 +23,9 @@ Planner = Literal["auto", "linear-program", "policy-iteration", "priced", "chain
 QUICK_VARIABLES, QUICK_ROWS = 150, 20_000
 """The largest linear program that "auto" solves, which takes a few seconds."""
 
+MOST_STEPS = 10_000
+"""The longest horizon of a Lagrangian bound."""
+
 PLANNERS = Registry(
     "planner",
     {
@@ -77,15 +80,22 @@ def simulated_value(
     return Estimate.of(np.concatenate(returns))
 
 
-def lagrangian_bound(model: FactoredMDP, discount: float) -> ValueFunction:
+def lagrangian_bound(
+    model: FactoredMDP, discount: float, *, horizon: int | None = None
+) -> ValueFunction:
     """For variables without parents: a function that is nowhere below the optimal value.
 
-    It is lowest at the model's start, and takes time linear in the variables.
+    It is lowest at the model's start, and takes time linear in the variables. With a `horizon`
+    it is for so many steps, and the discount may be 1.
     """
     from regretless.planning.factored.restless import solve_relaxation
 
-    _check_problem(model, discount)
-    return solve_relaxation(model, float(discount))
+    if not (horizon is None or (isinstance(horizon, Integral) and 1 <= horizon <= MOST_STEPS)):
+        raise InputError(
+            f"horizon: should be a whole number from 1 to {MOST_STEPS:,}, not {horizon!r}"
+        )
+    _check_problem(model, 0 if horizon and discount == 1 else discount)
+    return solve_relaxation(model, float(discount), horizon)
 
 
 def upper_bound(model: FactoredMDP, discount: float, *, basis: Basis = "singles") -> ValueFunction:

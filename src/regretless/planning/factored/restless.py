@@ -6,7 +6,8 @@ loses nothing by that, and the variables can now be solved one by one (Whittle 1
     V*(s) ≤ Σₜ γᵗ λₜ B + Σᵢ V₀ⁱ(sᵢ),    Vₜⁱ(s) = max over a of r − λₜ cost + γ E Vₜ₊₁ⁱ
 
 That holds for any multipliers. The best constant one is found first. Those of the first steps are
-then set free, by quasi-Newton steps on a version of the bound with a soft maximum.
+then set free, by quasi-Newton steps on a version of the bound with a soft maximum. With a horizon,
+all of its steps are free, and nothing comes after them.
 """
 
 import numpy as np
@@ -23,19 +24,22 @@ from regretless.planning.solve import solve
 FREE_STEPS = 40
 TEMPERATURES = (0.03, 0.003)
 """Of the soft maximum, as shares of the spread of the rewards."""
+COLDER = (3e-4, 3e-5)
+"""Further ones for a horizon, within which the states that set that spread may never be reached."""
 
 
-def solve_relaxation(model: FactoredMDP, discount: float) -> ValueFunction:
+def solve_relaxation(model: FactoredMDP, discount: float, horizon: int | None) -> ValueFunction:
     """The bound, as a function that holds in every state and is lowest at the model's start."""
     if any(model.contexts.parents):
         raise InputError(
             "model: the Lagrangian bound needs variables without parents; use upper_bound"
         )
-    arms = _Arms(model, discount)
+    arms = _Arms(model, discount, horizon)
     constant = arms.best_constant()
-    tail, multipliers = arms.stationary_values(constant), np.full(FREE_STEPS, constant)
+    tail, multipliers = arms.tail(constant), np.full(horizon or FREE_STEPS, constant)
     candidates = [multipliers]
-    for temperature in TEMPERATURES if constant or arms.cost.any() else ():
+    temperatures = TEMPERATURES + COLDER if horizon else TEMPERATURES
+    for temperature in temperatures if constant or arms.cost.any() else ():
         candidates.append(arms.descend(candidates[-1], tail, constant, temperature))
     bounds = [arms.bound(multipliers, tail, constant) for multipliers in candidates]
     return min(bounds, key=lambda bound: float(bound.mean(model.start)))
@@ -44,8 +48,8 @@ def solve_relaxation(model: FactoredMDP, discount: float) -> ValueFunction:
 class _Arms:
     """The kinds of variable, with their values laid end to end as the states of one MDP."""
 
-    def __init__(self, model: FactoredMDP, discount: float) -> None:
-        structure, self.discount = model.structure, discount
+    def __init__(self, model: FactoredMDP, discount: float, horizon: int | None) -> None:
+        structure, self.discount, self.horizon = model.structure, discount, horizon
         keys = np.column_stack([structure.group, model.contexts.first_row])
         _, examples, kind = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         self._sizes, sizes = structure.sizes, structure.sizes[examples]
@@ -64,8 +68,10 @@ class _Arms:
         self.matrix = sparse.csr_array(sparse.block_diag(list(map(sparse.coo_array, tables))))
         self._spread = float(np.ptp(self.reward[np.isfinite(self.reward)])) or 1.0
 
-    def stationary_values(self, multiplier: float) -> np.ndarray:
-        """No less than the optimal values under a constant multiplier."""
+    def tail(self, multiplier: float) -> np.ndarray:
+        """No less than the optimal values after the free steps, under a constant multiplier."""
+        if self.horizon:
+            return np.zeros(len(self.start))
         model = MDP.from_arrays(self.matrix, self.reward - multiplier * self.cost, "sas")
         try:
             found = solve(model, discount=self.discount, threads=1)
@@ -80,10 +86,12 @@ class _Arms:
 
         def bound(logarithm: float) -> float:
             multiplier = np.exp(logarithm)
-            paid_back = multiplier * self.budget / (1 - self.discount)
-            return paid_back + self.start @ self.stationary_values(multiplier)
+            every = np.full(self.horizon or 0, multiplier)
+            paid_back, values = self._backed_up(every, self.tail(multiplier), multiplier)
+            return paid_back + self.start @ values
 
-        most = self._spread / (1 - self.discount) / self.cost[self.cost > 0].min()
+        steps = self.horizon or 1 / (1 - self.discount)
+        most = self._spread * steps / self.cost[self.cost > 0].min()
         least = 1e-9 * self._spread / self.cost.max()
         return float(np.exp(optimize.fminbound(bound, np.log(least), np.log(most), xtol=1e-4)))
 
@@ -91,7 +99,7 @@ class _Arms:
         self, multipliers: np.ndarray, tail: np.ndarray, constant: float, temperature: float
     ) -> np.ndarray:
         """Better multipliers. The slope in λₜ is γᵗ times the budget less the expected spending."""
-        weights, softness = self.discount ** np.arange(FREE_STEPS), temperature * self._spread
+        weights, softness = self.discount ** np.arange(len(multipliers)), temperature * self._spread
         unit = np.maximum(constant, softness / self.cost.max()) / np.sqrt(np.maximum(weights, 1e-6))
         size = self.start.sum() * self._spread
 
@@ -110,7 +118,7 @@ class _Arms:
             bound = self.start @ (values - tail) + self.budget * weights @ (scaled * unit)
             return bound / size, unit * weights * (self.budget - np.array(spent)) / size
 
-        bounds, options = [(0, None)] * FREE_STEPS, {"maxfun": 60}
+        bounds, options = [(0, None)] * len(multipliers), {"maxfun": 60}
         found = optimize.minimize(
             soft_bound, multipliers / unit, jac=True, bounds=bounds, options=options
         )
@@ -118,14 +126,22 @@ class _Arms:
 
     def bound(self, multipliers: np.ndarray, tail: np.ndarray, constant: float) -> ValueFunction:
         """The formula above, with an allowance for rounding."""
-        values, paid_back = tail, constant * self.budget / (1 - self.discount)
-        for multiplier in multipliers[::-1]:
-            values = self._q_values(multiplier, values).max(axis=1)
-            paid_back = multiplier * self.budget + self.discount * paid_back
+        paid_back, values = self._backed_up(multipliers, tail, constant)
         size = paid_back + len(self._sizes) * (np.abs(values).max() + np.abs(tail).max())
         places = zip(self._first, self._sizes, strict=True)
         tables = [values[first : first + count] for first, count in places]
         return ValueFunction(paid_back + 1e-11 * size, [(v,) for v in range(len(tables))], tables)
+
+    def _backed_up(
+        self, multipliers: np.ndarray, tail: np.ndarray, constant: float
+    ) -> tuple[float, np.ndarray]:
+        """Σₜ γᵗ λₜ B, and V₀."""
+        values = tail
+        paid_back = 0.0 if self.horizon else constant * self.budget / (1 - self.discount)
+        for multiplier in multipliers[::-1]:
+            values = self._q_values(multiplier, values).max(axis=1)
+            paid_back = multiplier * self.budget + self.discount * paid_back
+        return paid_back, values
 
     def _q_values(self, multiplier: float, values: np.ndarray) -> np.ndarray:
         later = (self.matrix @ values).reshape(self.cost.shape)
