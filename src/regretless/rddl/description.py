@@ -19,10 +19,11 @@ _LIMITS: TypeAdapter[Any] = TypeAdapter(tuple[str, NonNegativeInt, Count, Probab
 
 
 def described(network: Network) -> dict[str, Any]:
-    """All of a network. An expression is named by its place in `expressions`."""
+    """All that planning on a network needs. An expression is named by its place in `expressions`."""
     graph, drawn = network.graph, network.variables + network.intermediates
     leaves = [literal for v in drawn for literal in v.literals] + network.action_literals
-    nodes = graph.below([*leaves, *network.effects, *network.constraints, network.terminal])
+    rules = [*network.constraints, network.terminal, network.invariant]
+    nodes = graph.below([*leaves, *network.effects, *rules])
     place = {node: number for number, node in enumerate(nodes)}
 
     def places(some: Any) -> list[int]:
@@ -45,6 +46,7 @@ def described(network: Network) -> dict[str, Any]:
         "constraints": places(network.constraints),
         "max_choices": network.max_choices,
         "terminal": place[network.terminal],
+        "invariant": place[network.invariant],
         "start": network.start.tolist(),
         "horizon": network.horizon,
         "discount": network.discount,
@@ -73,6 +75,7 @@ def network_of(given: dict[str, Any]) -> Network:
         constraints=[nodes[number] for number in given["constraints"]],
         max_choices=max_choices,
         terminal=nodes[given["terminal"]],
+        invariant=nodes[given["invariant"]],
         start=np.empty(0, np.int64),
         horizon=horizon,
         discount=discount,

@@ -15,7 +15,7 @@ from pydantic import NonNegativeInt, TypeAdapter
 
 from regretless.errors import InputError
 from regretless.rddl.description import described, network_of
-from regretless.rddl.expressions import FALSE, TRUE, Graph, Op
+from regretless.rddl.expressions import FALSE, TRUE, Op
 from regretless.rddl.network import Network
 
 MAX_COMPARING = 300_000
@@ -46,8 +46,8 @@ class Skeleton:
     @classmethod
     def of(cls, network: Network) -> "Skeleton":
         if cls not in network.derived:
-            factoring = _Factoring(network)
-            network.derived[cls] = cls(_rules(network), *factoring.factors())
+            played = network.guarded
+            network.derived[cls] = cls(_rules(played), *_Factoring(played).factors())
         return network.derived[cls]
 
     def described(self) -> dict[str, Any]:
@@ -68,7 +68,8 @@ def skeleton_of(given: dict[str, Any]) -> Skeleton:
 def _rules(network: Network) -> Network:
     """A copy in a graph of its own, which has none of the other expressions."""
     still = [variable._replace(probabilities=variable.literals) for variable in network.variables]
-    return network_of(described(replace(network, variables=still, intermediates=[], reward=FALSE)))
+    rules = replace(network, variables=still, intermediates=[], reward=FALSE, invariant=TRUE)
+    return network_of(described(rules))
 
 
 class _Factoring:
@@ -143,7 +144,7 @@ class _Factoring:
         return sets
 
     def _can_swap(self, nodes: list[int], one: int, other: int) -> bool:
-        graph: Graph = self._graph
+        graph = self._graph
         literals = self._literals[one] + self._literals[other]
         if len(literals) > 2 or graph.rebuilt > self._deadline:
             return False

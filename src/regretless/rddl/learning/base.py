@@ -15,8 +15,9 @@ from regretless.saved_state import SavedState, State, generator_words
 from regretless.seeds import derive
 
 SIMULATIONS = 2000
-COMPILING_GROWTH = 1.1
-"""New rows enter the planner's network once the steps have grown by this factor."""
+COMPILING_GROWTH, MISSED_SHARE = 1.5, 0.1
+"""New rows enter the planner's network once the steps have grown by that factor, or once their
+visits are that share of the steps."""
 VALUE_RUNS = 10
 
 
@@ -59,10 +60,10 @@ class Learner(RDDLAgent):
 
     def value(self, observation: Any) -> float:
         """The mean return of the best actions, in ten simulated episodes of the estimated model."""
-        start, plan = self._rules.checked_state(observation), self._estimated_plan()
+        start = self._rules.checked_state(observation)
         total, random = 0.0, np.random.default_rng(0)
         for _ in range(VALUE_RUNS):
-            states = start[None]
+            states, plan = start[None], self._estimated_plan()
             for step in range(self._episode_steps):
                 action = plan.decide(states[0], self._episode_steps - step)
                 states, rewards, _ = plan.network.simulator.step(states, action[None], random)
@@ -106,13 +107,22 @@ class Learner(RDDLAgent):
         return plan.decide(state, self._steps_left)
 
     def _replan(self) -> Plan:
-        model, steps, filled = self.planning_model(), self.experience.steps, self._filled_now()
-        has_new_rows = not all(map(np.array_equal, filled, self._filled))
-        if has_new_rows and steps >= COMPILING_GROWTH * self._compiled_at:
-            self._filled, self._compiled_at, self._networks = filled, steps, {}
+        model = self.planning_model()
+        if self._misses_rows():
+            self._filled, self._compiled_at = self._filled_now(), self.experience.steps
+            self._networks.clear()
         seed = int(self._generator.integers(2**62))
         self._plan, self._is_outdated = Plan(self._network(), model, self.simulations, seed), False
         return self._plan
+
+    def _misses_rows(self) -> bool:
+        experience, steps = self.experience, self.experience.steps
+        missed = np.delete(experience.visits, experience.transitions.in_use(self._filled[0])).sum()
+        missed += np.delete(
+            experience.reward_visits, experience.rewards.in_use(self._filled[1])
+        ).sum()
+        is_due = steps >= COMPILING_GROWTH * self._compiled_at or missed >= MISSED_SHARE * steps
+        return bool(missed and is_due)
 
     def _network(self) -> LearntNetwork:
         """The network that `planning_model` has the numbers of."""

@@ -1,6 +1,7 @@
 """Planning on a learnt model: a network with a parameter for each number, and the search on it."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -64,6 +65,7 @@ class LearntNetwork:
 class Plan:
     """The search on one model. A network serves one plan at a time.
 
+    A state is searched at its first, second, fourth, … visit, and else keeps its last action.
     The search carries its work over from one decision to the next. It is repeatable, so its seed
     and the states that it has met are all that needs saving.
     """
@@ -76,6 +78,7 @@ class Plan:
         self.states: list[np.ndarray] = []
         self.actions: list[np.ndarray] = []
         self._steps_left: list[int] = []
+        self._visits, self._chosen = Counter[bytes](), dict[bytes, np.ndarray]()
 
     @property
     def value(self) -> float:
@@ -83,11 +86,14 @@ class Plan:
         return self._search.value
 
     def decide(self, state: np.ndarray, steps_left: int) -> np.ndarray:
-        action = self._search.decide(state, steps_left, Budget(*self._limits, time.perf_counter))
+        self._visits[key := state.tobytes()] += 1
+        if self._visits[key].bit_count() == 1:
+            budget = Budget(*self._limits, time.perf_counter)
+            self._chosen[key] = self._search.decide(state, steps_left, budget)
         self.states.append(state)
-        self.actions.append(action)
+        self.actions.append(self._chosen[key])
         self._steps_left.append(steps_left)
-        return action
+        return self._chosen[key]
 
     def saved_state(self) -> State:
         met = {"states": self.states, "steps_left": self._steps_left}
