@@ -1,86 +1,168 @@
 """Learning curves on RDDL instances, beside the planner that is given the model.
 
-    python benchmarks/rddl_learning.py [DOMAIN ...] [--instance 1] [--runs 5] [--plot FILE.png]
+    python benchmarks/rddl_learning.py FOLDER [DOMAIN ...] [--instance 1] [--runs 5] [--plot FILE]
 
-A score is (return − baseline) / (planner − baseline) over the last 50 of 200 episodes, where the
-baseline is the better of doing nothing and acting at random. The planner has the simulations that
-the learners have, and plays the exact policy where there is one.
+Each run of 200 episodes is kept in FOLDER, so the study can be stopped, resumed and extended.
+`--runs 0` only reports what is there. A score is (return − baseline) / (planner − baseline). The
+baseline is the better of doing nothing and acting at random. The planner is the exact optimum where
+there is one, and else `rddl-planner` with its defaults. Intervals are Student's 95% over runs. Runs
+with the same number share the environment's seed, and differences are paired by it.
 """
 
 import argparse
+import json
+from functools import cache
+from itertools import pairwise, product
+from pathlib import Path
 
 import numpy as np
+from scipy import stats
 from timing import Targets
 
-from regretless import InputError, rddl
-from regretless.agents.registry import AGENTS
-from regretless.agents.runtime.rollout import Rollout
-from regretless.agents.task import Task
+from regretless import rddl
+from regretless.agents.runtime.simulate import simulate
+from regretless.archive import write_text
+from regretless.runs import Schedule
 
-DOMAINS = ["SysAdmin", "Tamarisk", "GameOfLife", "Wildfire"]
-LEARNERS = ["rddl-psrl", "rddl-dbn-e3"]
-EPISODES, LAST, WINDOW = 200, 50, 10
+TARGETS = ["SysAdmin", "Tamarisk", "GameOfLife", "Wildfire"]
+EPISODES, LAST, WINDOW, SEED, SIMULATIONS = 200, 50, 10, 1, 500
+THESIS = {"kind": "mbie", "replan": "thesis", "discount": 0.9}
+LEARNERS = {
+    "psrl": {"kind": "rddl-psrl", "simulations": SIMULATIONS},
+    "dbn-e3": {"kind": "rddl-dbn-e3", "simulations": SIMULATIONS},
+    "factored-realistic": {"kind": "rddl-mbie", "variant": "realistic", "simulations": SIMULATIONS},
+    "factored-proper": {"kind": "rddl-mbie", "variant": "proper", "simulations": SIMULATIONS},
+    "flat-realistic": THESIS | {"variant": "realistic"},
+    "flat-proper": THESIS | {"variant": "proper"},
+}
+ORDERINGS = {
+    "as in the thesis": ("dbn-e3", "flat-realistic", "flat-proper"),
+    "with factored MBIE": ("dbn-e3", "factored-realistic", "factored-proper"),
+}
+LABELS = {
+    "psrl": "posterior sampling",
+    "dbn-e3": "DBN-E³",
+    "factored-realistic": "factored MBIE, realistic",
+    "factored-proper": "factored MBIE, proper",
+    "flat-realistic": "the thesis's MBIE, realistic",
+    "flat-proper": "the thesis's MBIE, proper",
+}
 
 
-def returns(env, kind, simulations, episodes, seed):
-    agent = AGENTS.build({"kind": kind, "simulations": simulations}, Task.of(env), seed=seed)
-    rollout = Rollout(env, agent, env.horizon, seed)
-    return np.diff([rollout.play_until(env.horizon * n) for n in range(episodes + 1)])
+@cache
+def environment(domain, instance):
+    return rddl.RDDLEnv(domain=domain, instance=instance)
+
+
+def returns(env, learner, episodes, run):
+    """The mean return of an episode between each point of the curve and the next."""
+    schedule = Schedule(env.horizon, episodes)
+    collected = simulate(env, learner, schedule, SEED, range(run, run + 1)).reward[0]
+    lengths = np.diff(schedule.curve_time, prepend=0)
+    return (np.diff(collected, prepend=0) / lengths).repeat(lengths).tolist()
+
+
+def scale(env, episodes):
+    """The baseline, and the planner's returns or the optimum."""
+    simulator, actions = rddl.Simulator(env.rddl_network), env.joint_actions
+    baseline = max(simulator.rollouts(a, 10_000, seed=1).mean() for a in (actions[:1], actions))
+    if (optimum := env.optimum(env.horizon)) is not None:
+        return {"baseline": baseline, "planner": [optimum]}
+    return {"baseline": baseline, "planner": returns(env, {"kind": "rddl-planner"}, episodes, 0)}
+
+
+def keep(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, json.dumps(content))
+
+
+def interval(values, digits=2):
+    """The mean, with half the width of its interval."""
+    mean = f"{np.mean(values):.{digits}f}"
+    return mean if len(values) < 2 else f"{mean} ± {half_width(values):.{digits}f}"
+
+
+def half_width(values):
+    return stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+
+
+def scores_in(folder):
+    """Per learner, its scores as [run, episode]."""
+    ends = json.loads((folder / "scale.json").read_text())
+    baseline, planner = ends["baseline"], ends["planner"]
+    which = "optimum" if len(planner) == 1 else f"planner in {len(planner)} episodes"
+    print(f"{folder.name}: baseline {baseline:.1f}, {which} {interval(planner, 1)}")
+    found = {}
+    for name in LEARNERS:
+        paths = (
+            folder / f"{name}-{run}.json" for run in range(len(list(folder.glob(f"{name}-*"))))
+        )
+        if runs := [json.loads(path.read_text()) for path in paths]:
+            found[name] = (np.array(runs) - baseline) / (np.mean(planner) - baseline)
+    return found
+
+
+def report(scores):
+    """Each learner's scores, and whether each is ahead of the next over all the episodes."""
+    for name, own in scores.items():
+        whole, last = interval(own.mean(axis=1)), interval(own[:, -LAST:].mean(axis=1))
+        print(f"  {name:<19} {len(own)} runs: all episodes {whole:<13} last {LAST} {last}")
+    for title, order in ORDERINGS.items():
+        for ahead, behind in pairwise(order):
+            if (count := min(len(scores.get(name, ())) for name in (ahead, behind))) > 1:
+                gaps = (scores[ahead][:count] - scores[behind][:count]).mean(axis=1)
+                is_clear = abs(gaps.mean()) > half_width(gaps)
+                verdict = ("holds" if gaps.mean() > 0 else "reversed") if is_clear else "not shown"
+                print(f"  {title}: {ahead} − {behind} = {interval(gaps)}, {verdict}")
 
 
 def plot(curves, path):
     from matplotlib.figure import Figure
 
-    figure = Figure((2.4 * len(curves), 2.5), layout="constrained")
-    panels = figure.subplots(1, len(curves), sharey=True, squeeze=False)[0]
-    for axes, (name, own) in zip(panels, curves.items(), strict=True):
-        axes.axhline(1, color="grey", linestyle="--", label="planner with the model")
-        for kind, scores in own.items():
-            means = scores.reshape(len(scores), -1, WINDOW).mean(axis=(0, 2))
-            axes.plot(np.arange(WINDOW, EPISODES + 1, WINDOW), means, label=kind)
-        axes.set(title=name, xlabel="episode")
-    panels[0].set_ylabel("score")
-    panels[0].legend(fontsize="small", loc="lower right")
+    rows = -(-len(curves) // 4)
+    figure = Figure((10, 0.5 + 2.3 * rows), layout="constrained")
+    panels = figure.subplots(rows, 4, sharex=True, sharey=True, squeeze=False)
+    episodes = np.arange(WINDOW, EPISODES + 1, WINDOW)
+    for axes, (title, scores) in zip(panels.flat, curves.items(), strict=False):
+        axes.axhline(
+            1, color="black", linewidth=0.8, linestyle="--", label="planner with the model"
+        )
+        for name, own in scores.items():
+            means = own.reshape(len(own), -1, WINDOW).mean(axis=(0, 2))
+            colour, style = f"C{list(LEARNERS).index(name)}", ":" if "flat" in name else "-"
+            axes.plot(episodes, means, style, color=colour, linewidth=1.4, label=LABELS[name])
+        axes.set(title=title, ylim=(-0.4, 1.25))
+    for axes in panels[-1]:
+        axes.set_xlabel("episode")
+    for axes in panels[:, 0]:
+        axes.set_ylabel("score")
+    legend = panels[0, 0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=90)
 
 
 def main():
     options = argparse.ArgumentParser()
-    options.add_argument("domains", nargs="*", default=DOMAINS)
+    options.add_argument("folder", type=Path)
+    options.add_argument("domains", nargs="*", default=TARGETS)
     options.add_argument("--instance", type=int, default=1)
     options.add_argument("--runs", type=int, default=5)
-    options.add_argument("--simulations", type=int, default=2000)
+    options.add_argument("--learners", nargs="*", default=list(LEARNERS), choices=LEARNERS)
+    options.add_argument("--planner-episodes", type=int, default=100)
     options.add_argument("--plot")
     given, targets, curves = options.parse_args(), Targets(), {}
-    for name in given.domains:
-        env = rddl.RDDLEnv(domain=name, instance=given.instance)
-        simulator, actions = rddl.Simulator(env.rddl_network), env.joint_actions
-        baseline = max(simulator.rollouts(a, 10_000, seed=1).mean() for a in (actions[:1], actions))
-        planner = env.optimum(env.horizon)
-        if planner is None:
-            planner = returns(env, "rddl-planner", given.simulations, LAST * given.runs, 0).mean()
-        print(f"{name} {given.instance}: baseline {baseline:.1f}, planner {planner:.1f}")
-        own = {}
-        for kind in LEARNERS:
-            try:
-                runs = [
-                    returns(env, kind, given.simulations, EPISODES, n) for n in range(given.runs)
-                ]
-            except InputError as error:
-                print(f"  {kind}: {error}")
-                continue
-            own[kind] = scores = (np.array(runs) - baseline) / (planner - baseline)
-            last = scores[:, -LAST:]
-            print(
-                f"  {kind:<12} first {LAST} episodes {scores[:, :LAST].mean():.2f}, last {LAST} "
-                f"{last.mean():.2f} ± {last.std(ddof=1) / last.size**0.5:.2f}",
-                flush=True,
-            )
-        if own:
-            curves[name] = own
-        if name in DOMAINS:
-            best = max((scores[:, -LAST:].mean() for scores in own.values()), default=0)
-            targets.at_least(f"{name}: the best learner's score", best, 0.8, "")
+    folders = {domain: given.folder / f"{domain} {given.instance}" for domain in given.domains}
+    for run, domain, name in product(range(given.runs), folders, given.learners):
+        if not (path := folders[domain] / f"{name}-{run}.json").exists():
+            keep(path, returns(environment(domain, given.instance), LEARNERS[name], EPISODES, run))
+    for domain, folder in folders.items():
+        if not (path := folder / "scale.json").exists():
+            keep(path, scale(environment(domain, given.instance), given.planner_episodes))
+        curves[folder.name] = scores = scores_in(folder)
+        report(scores)
+        if domain in TARGETS:
+            best = max((own[:, -LAST:].mean() for own in scores.values()), default=0)
+            targets.at_least(f"{folder.name}: the best learner's score", best, 0.8, "")
     if given.plot:
         plot(curves, given.plot)
     targets.finish()

@@ -257,6 +257,11 @@ class ReturnBounds:
         self._sums[:, child] += weight, weight**2, weight * reward
         self._last[:, child] = self.turns, reward
 
+    def best_child(self) -> int:
+        """The one with the best recent returns, among those that have had a turn."""
+        weights, _, rewards = self._sums
+        return int(np.where(weights > 0, rewards / np.maximum(weights, 1), -np.inf).argmax())
+
     def next_child(self) -> int:
         overdue = int(self._last[0].argmin())
         if RETRY_GROWTH * self._last[0, overdue] <= self.turns:

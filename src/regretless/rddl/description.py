@@ -19,7 +19,7 @@ _LIMITS: TypeAdapter[Any] = TypeAdapter(tuple[str, NonNegativeInt, Count, Probab
 
 
 def described(network: Network) -> dict[str, Any]:
-    """All that planning on a network needs. An expression is named by its place in `expressions`."""
+    """All that planning needs of a network. An expression is a place in `expressions`."""
     graph, drawn = network.graph, network.variables + network.intermediates
     leaves = [literal for v in drawn for literal in v.literals] + network.action_literals
     rules = [*network.constraints, network.terminal, network.invariant]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from regretless.agents.ensemble import ReturnBounds
 from regretless.agents.runtime.actions import checked_reward
 from regretless.agents.task import Task
 from regretless.errors import InputError
@@ -19,10 +20,15 @@ COMPILING_GROWTH, MISSED_SHARE = 1.5, 0.1
 """New rows enter the planner's network once the steps have grown by that factor, or once their
 visits are that share of the steps."""
 VALUE_RUNS = 10
+SEARCH, RELAXATION = 0, 1
 
 
 class Learner(RDDLAgent):
-    """Follows the search on a model of its choice, with so many `simulations` for a decision."""
+    """Follows a plan for a model of its choice. The search has `simulations` for a decision.
+
+    Where the tables are small and the model is weakly coupled, the Lagrangian relaxation may plan
+    better. An episode then goes to whichever planner has the higher bound on its recent returns.
+    """
 
     def __init__(self, task: Task, simulations: int, seed: int | None) -> None:
         super().__init__(task, task.skeleton and task.skeleton.rules)
@@ -32,6 +38,8 @@ class Learner(RDDLAgent):
         self._is_outdated = True
         self._filled, self._compiled_at = self._filled_now(), 0
         self._networks: dict[str, LearntNetwork] = {}
+        self._returns, self._planner = ReturnBounds(2), SEARCH
+        self._episode_return: float | None = None
         self._estimate: tuple[int, LearntNetwork] | None = None
 
     @abstractmethod
@@ -40,7 +48,12 @@ class Learner(RDDLAgent):
 
     def begin_episode(self) -> None:
         super().begin_episode()
-        self._is_outdated = True
+        self._is_outdated, experience = True, self.experience
+        are_small = experience.transitions.are_small and experience.rewards.are_small
+        if self._episode_return is not None and are_small:
+            self._returns.record(self._planner, self._episode_return)
+            self._planner = self._returns.next_child()
+        self._episode_return = None
 
     def observe(
         self,
@@ -53,6 +66,7 @@ class Learner(RDDLAgent):
     ) -> None:
         state, after = map(self._rules.checked_state, (observation, next_observation))
         self.experience.record(state, self._flags(action), checked_reward(reward), after)
+        self._episode_return = (self._episode_return or 0.0) + float(reward)
 
     def best_action(self, observation: Any, mask: Any = None) -> Any:
         state = self._rules.checked_state(observation)
@@ -84,6 +98,9 @@ class Learner(RDDLAgent):
             },
             "plan": self._plan and self._plan.saved_state(),
             "is_outdated": self._is_outdated,
+            "returns": self._returns.saved_state(),
+            "planner": self._planner,
+            "episode_return": self._episode_return,
         }
 
     def restore_state(self, saved: SavedState) -> None:
@@ -97,6 +114,9 @@ class Learner(RDDLAgent):
             rewards.checked_filled(compiled, "rewards", rewards.filled),
         )
         self._is_outdated = saved.flag("is_outdated")
+        self._returns.restore_state(saved.part("returns"))
+        self._planner = saved.integer("planner", high=RELAXATION)
+        self._episode_return = saved.real("episode_return") if "episode_return" in saved else None
         if "plan.seed" in saved:
             self._plan = Plan.restored(self._network(), self.simulations, saved.part("plan"))
 
@@ -112,8 +132,12 @@ class Learner(RDDLAgent):
             self._filled, self._compiled_at = self._filled_now(), self.experience.steps
             self._networks.clear()
         seed = int(self._generator.integers(2**62))
-        self._plan, self._is_outdated = Plan(self._network(), model, self.simulations, seed), False
+        self._plan = Plan(self._network(), model, self.simulations, seed, self._relaxes())
+        self._is_outdated = False
         return self._plan
+
+    def _relaxes(self) -> bool:
+        return self._planner == RELAXATION
 
     def _misses_rows(self) -> bool:
         experience, steps = self.experience, self.experience.steps
@@ -142,4 +166,5 @@ class Learner(RDDLAgent):
         rows = int(np.concatenate(filled).sum())
         if self._estimate is None or self._estimate[0] != rows:
             self._estimate = rows, LearntNetwork(experience, experience.rewards, filled)
-        return Plan(self._estimate[1], experience.estimate(), self.simulations, 0)
+        relaxes = self._returns.best_child() == RELAXATION
+        return Plan(self._estimate[1], experience.estimate(), self.simulations, 0, relaxes)

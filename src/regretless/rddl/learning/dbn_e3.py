@@ -88,6 +88,9 @@ class DBNE3(Learner):
             return None
         return legal[np.argmin(least + random.random(len(legal)))]
 
+    def _relaxes(self) -> bool:
+        return super()._relaxes() and not self.is_exploring
+
     def _network(self) -> LearntNetwork:
         if not self.is_exploring:
             return super()._network()

@@ -1,12 +1,14 @@
-"""Planning on a learnt model: a network with a parameter for each number, and the search on it."""
+"""Planning on a learnt model: a network with a parameter for each number, and plans on it."""
 
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from regretless.rddl.expressions import FALSE
+from regretless.rddl.lagrangian import LagrangianPlanner, RelaxedPolicy, lagrangian_planner
 from regretless.rddl.learning.experience import Experience, Model
 from regretless.rddl.learning.tables import Tables
 from regretless.rddl.lookahead import Budget, Lookahead
@@ -15,6 +17,8 @@ from regretless.rddl.planner import limits
 from regretless.rddl.simulator import Simulator
 from regretless.saved_state import SavedState, State
 
+RELAXED_STEPS = 10
+"""A relaxation is followed for so many steps, and looks twice as far."""
 Filled = tuple[np.ndarray, np.ndarray]
 """How far the tables of the transitions and of the reward were filled at some time."""
 
@@ -58,23 +62,37 @@ class LearntNetwork:
         )
         self.simulator, self.field = Simulator(network), MeanField(network)
 
+    @cached_property
+    def lagrangian(self) -> LagrangianPlanner | None:
+        """The Lagrangian planner, if the network is a weakly coupled MDP or nearly one."""
+        return lagrangian_planner(self.simulator.network)
+
     def parameters(self, model: Model) -> np.ndarray:
         return np.append(model.probabilities[self._entries], model.rewards[self._reward_rows])
 
 
 class Plan:
-    """The search on one model. A network serves one plan at a time.
+    """The policy for one model: the search's, or if it `relaxes`, the Lagrangian relaxation's.
 
     A state is searched at its first, second, fourth, … visit, and else keeps its last action.
-    The search carries its work over from one decision to the next. It is repeatable, so its seed
-    and the states that it has met are all that needs saving.
+    Both planners carry work over from one decision to the next. They are repeatable, so the seed
+    and the states met are all that needs saving. A network serves one plan at a time.
     """
 
-    def __init__(self, network: LearntNetwork, model: Model, simulations: int, seed: int) -> None:
+    def __init__(
+        self, network: LearntNetwork, model: Model, simulations: int, seed: int, relaxes: bool
+    ) -> None:
         self.network, self.model, self._seed = network, model, seed
+        parameters = network.parameters(model)
         self._search = Lookahead(network.simulator, network.field, seed)
-        self._search.set_parameters(network.parameters(model))
+        self._search.set_parameters(parameters)
         self._limits = limits(None, simulations)
+        self._lagrangian = network.lagrangian if relaxes else None
+        if self._lagrangian:
+            self._lagrangian.set_parameters(parameters)
+        self._relaxed: RelaxedPolicy | None = None
+        self._relaxed_at = 0
+        """The steps that were left when the relaxation was solved."""
         self.states: list[np.ndarray] = []
         self.actions: list[np.ndarray] = []
         self._steps_left: list[int] = []
@@ -86,18 +104,23 @@ class Plan:
         return self._search.value
 
     def decide(self, state: np.ndarray, steps_left: int) -> np.ndarray:
-        self._visits[key := state.tobytes()] += 1
-        if self._visits[key].bit_count() == 1:
-            budget = Budget(*self._limits, time.perf_counter)
-            self._chosen[key] = self._search.decide(state, steps_left, budget)
+        if self._lagrangian:
+            action = self._by_relaxation(self._lagrangian, state, steps_left)
+        else:
+            action = self._by_search(state, steps_left)
         self.states.append(state)
-        self.actions.append(self._chosen[key])
+        self.actions.append(action)
         self._steps_left.append(steps_left)
-        return self._chosen[key]
+        return action
 
     def saved_state(self) -> State:
         met = {"states": self.states, "steps_left": self._steps_left}
-        return {**self.model._asdict(), "seed": self._seed, **met}
+        return {
+            **self.model._asdict(),
+            "seed": self._seed,
+            "relaxes": bool(self._lagrangian),
+            **met,
+        }
 
     @classmethod
     def restored(cls, network: LearntNetwork, simulations: int, saved: SavedState) -> "Plan":
@@ -109,7 +132,22 @@ class Plan:
         saved.require(len(states) <= rules.horizon, "states", "be those of one episode")
         saved.require(states < rules.sizes, "states", "hold values of the variables")
         steps_left = saved.integers("steps_left", len(states), low=1, high=rules.horizon)
-        plan = cls(network, model, simulations, saved.integer("seed"))
+        plan = cls(network, model, simulations, saved.integer("seed"), saved.flag("relaxes"))
         for state, steps in zip(states, steps_left.tolist(), strict=True):
             plan.decide(state, steps)
         return plan
+
+    def _by_search(self, state: np.ndarray, steps_left: int) -> np.ndarray:
+        self._visits[key := state.tobytes()] += 1
+        if self._visits[key].bit_count() == 1:
+            budget = Budget(*self._limits, time.perf_counter)
+            self._chosen[key] = self._search.decide(state, steps_left, budget)
+        return self._chosen[key]
+
+    def _by_relaxation(
+        self, planner: LagrangianPlanner, state: np.ndarray, steps_left: int
+    ) -> np.ndarray:
+        if self._relaxed is None or not 0 <= self._relaxed_at - steps_left < RELAXED_STEPS:
+            self._relaxed = planner.policy(state, min(steps_left, 2 * RELAXED_STEPS))
+            self._relaxed_at = steps_left
+        return self._relaxed.decide(state[None], self._relaxed_at - steps_left)[0]

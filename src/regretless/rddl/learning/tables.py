@@ -73,6 +73,11 @@ class Tables:
     def __len__(self) -> int:
         return len(self.contexts)
 
+    @property
+    def are_small(self) -> bool:
+        """Whether every context has had a row from the start."""
+        return not self._defaults.any()
+
     def rows(self, table: int) -> slice:
         return slice(self.first_row[table], self.first_row[table + 1])
 
