@@ -64,8 +64,8 @@ def returns(env, learner, episodes, run):
 
 def scale(env, episodes):
     """The baseline, and the planner's returns or the optimum."""
-    simulator, actions = rddl.Simulator(env.rddl_network), env.joint_actions
-    baseline = max(simulator.rollouts(a, 10_000, seed=1).mean() for a in (actions[:1], actions))
+    simulator = rddl.Simulator(env.rddl_network)
+    baseline = max(simulator.rollouts(way, 10_000, seed=1).mean() for way in ("noop", "random"))
     if (optimum := env.optimum(env.horizon)) is not None:
         return {"baseline": baseline, "planner": [optimum]}
     return {"baseline": baseline, "planner": returns(env, {"kind": "rddl-planner"}, episodes, 0)}

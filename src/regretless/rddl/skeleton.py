@@ -46,8 +46,7 @@ class Skeleton:
     @classmethod
     def of(cls, network: Network) -> "Skeleton":
         if cls not in network.derived:
-            played = network.guarded
-            network.derived[cls] = cls(_rules(played), *_Factoring(played).factors())
+            network.derived[cls] = cls(_rules(network), *_Factoring(network.guarded).factors())
         return network.derived[cls]
 
     def described(self) -> dict[str, Any]:
@@ -68,8 +67,8 @@ def skeleton_of(given: dict[str, Any]) -> Skeleton:
 def _rules(network: Network) -> Network:
     """A copy in a graph of its own, which has none of the other expressions."""
     still = [variable._replace(probabilities=variable.literals) for variable in network.variables]
-    rules = replace(network, variables=still, intermediates=[], reward=FALSE, invariant=TRUE)
-    return network_of(described(rules))
+    rules = replace(network.guarded, variables=still, intermediates=[], reward=FALSE)
+    return network_of(described(replace(rules, constraints=network.constraints)))
 
 
 class _Factoring:

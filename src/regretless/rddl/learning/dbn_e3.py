@@ -77,9 +77,7 @@ class DBNE3(Learner):
         """The legal action with the least visited row, if that is unknown."""
         random = self._generator
         if self._listed is None:
-            draws = random.random((SAMPLED_ACTIONS, len(self._rules.choices) + 1))
-            wanted = draws[:, 1:] < draws[:, :1] ** 2
-            legal = np.array([self._actions.nearest(state, each) for each in wanted])
+            legal = self._actions.drawn(np.tile(state, (SAMPLED_ACTIONS, 1)), random)
         else:
             legal = self._listed[self._actions.are_legal(state, self._listed)]
         visits = self.experience.visits[self.experience.transitions.rows_of(state, legal)]
