@@ -300,7 +300,20 @@ def test_there_is_no_planner_where_actions_belong_to_no_component():
     assert lagrangian_planner(competition("Navigation", 10)) is None
 
 
-def test_the_planner_suits_a_network_that_is_paid_where_it_acts(fleet):
+def test_tasks_that_pay_only_together_are_begun():
+    def work(done, before, action):
+        probability = done or 0.9 * action * all(before)
+        return [1 - probability, probability]
+
+    free, paid = (Variable(2, 2, work, [[0, -1], [n, n - 1]], cost=1, start=[1, 0]) for n in (0, 5))
+    tasks = FactoredMDP.from_variables([free, free, paid], [[], [0], [1]], budget=1)
+    model = rddl.from_factored(tasks, 6)
+    planner = LagrangianPlanner(model)
+    assert shortfall(model, planner.decide, 5) < 0.01
+    assert not planner.is_suited
+
+
+def test_the_planner_suits_a_restless_network_that_is_paid_where_it_acts(fleet):
     assert LagrangianPlanner(fleet()).is_suited
     assert not LagrangianPlanner(fleet({"0.3 * leak(?p)": "0.3 * leak'(?p)"} | MANY)).is_suited
     assert not LagrangianPlanner(competition("Elevators", 8)).is_suited

@@ -19,9 +19,10 @@ import numpy as np
 from regretless.compiled import jit
 from regretless.errors import InputError
 from regretless.planning.lagrangian.policy import knapsacks
-from regretless.planning.lagrangian.relaxation import relaxations
+from regretless.planning.lagrangian.relaxation import Relaxation, occupancies, relaxations
 from regretless.planning.lagrangian.weakly_coupled import Occupancy
 from regretless.rddl.components import decompose
+from regretless.rddl.expressions import FALSE
 from regretless.rddl.network import Network
 from regretless.rddl.simulator import Simulator
 from regretless.rddl.tape import Tape
@@ -30,7 +31,7 @@ from regretless.rng import stream
 
 ITERATIONS, LEAST_STEPS, MOST_STEPS = 3, 8, 50
 """Of the relaxation that is solved at each step."""
-_GATES, _GATES_PER_STEP = 1_200_000, 15_000
+_GATES, _GATES_PER_STEP = 1_000_000, 15_000
 """What one iteration may evaluate, and what a step costs besides its circuits."""
 CANDIDATES, ROLLOUT_STEPS, BATCH = 5, 6, 32
 _BATCH_GATES, _GATES_PER_COMPONENT = 2_400_000, 1_600
@@ -47,8 +48,8 @@ class LagrangianPlanner:
 
     def __init__(self, network: Network, seed: int | None = None) -> None:
         self.network, self.parts = network, decompose(network)
-        acting = [c for c in self.parts.components if c.variables and len(c.actions) > 1]
-        if len(acting) < 2:
+        self._acting = [bool(c.variables) and len(c.actions) > 1 for c in self.parts.components]
+        if sum(self._acting) < 2:
             raise self.parts.refusal("it has no two components with actions of their own")
         self.model, self.simulator = CircuitMDP(self.parts), Simulator(network)
         rules = [self.parts.graph.conjunction(network.constraints)]
@@ -62,13 +63,19 @@ class LagrangianPlanner:
 
     @property
     def is_suited(self) -> bool:
-        """Whether the network is exactly weakly coupled, and is paid only where it acts.
+        """Whether the network is exactly weakly coupled, paid only where it acts, and restless.
 
-        A reward that actions reach only through other components can go unseen: as long as nothing
-        is done, the mean field shows no gain from any one component's acting.
+        That is, most of the components with actions move at random when left alone. Otherwise
+        little is gained by reacting, and a search for a sequence of actions does better.
         """
-        passive = (c for c in self.parts.components if len(c.actions) == 1)
-        return not self.parts.obstacles and not any(np.ptp(c.reward) for c in passive)
+        local, components = self.model.local_states, self.parts.components
+        if self.parts.obstacles or any(np.ptp(c.reward) for c in components if len(c.actions) == 1):
+            return False
+        sizes = self.network.sizes
+        own = self.local_states(np.random.default_rng(0).integers(sizes, size=(64, len(sizes))))
+        idle = Occupancy(own, np.eye(local.cost.shape[1]).take(0 * own, axis=0))
+        likeliest = np.maximum.reduceat(self.model.next_distribution(idle), local.first[:-1], 1)
+        return bool(np.mean(likeliest.min(axis=0)[self._acting] < 1 - _TIE) > 0.5)
 
     def seed(self, seed: int | None) -> None:
         """Start the rollouts' random numbers anew."""
@@ -80,11 +87,27 @@ class LagrangianPlanner:
         self.simulator.set_parameters(values)
 
     def policy(self, state: np.ndarray, steps: int) -> "RelaxedPolicy":
-        """The policy of the relaxation over so many steps from a state."""
+        """The policy of the relaxation over so many steps from a state.
+
+        The mean field has local optima, so the better is kept of a myopic and an exploring start.
+        """
         start = np.zeros(len(self.model.local_states.variable))
         start[self.local_states(state)] = 1
-        iterates = relaxations([self.model] * steps, start, self.network.discount)
-        return RelaxedPolicy(self, next(islice(iterates, ITERATIONS, None)).value)
+        given = [self.model] * steps, start, self.network.discount
+        iterates = (relaxations(*given, explore=explore) for explore in (False, True))
+        found = (next(islice(own, ITERATIONS, None)) for own in iterates)
+        return RelaxedPolicy(self, max(found, key=lambda own: self._return(start, own)).value)
+
+    def _return(self, start: np.ndarray, relaxation: Relaxation) -> float:
+        """What a relaxation's Q-values earn in the mean field."""
+        reward = np.nan_to_num(self.model.local_states.reward, neginf=0)
+        steps, total = [self.model] * len(relaxation.q_value), 0.0
+        for step, occupancy in enumerate(occupancies(steps, start, relaxation.q_value)):
+            earned = np.vdot(occupancy, reward)
+            if self.parts.shared_reward != FALSE:
+                earned += self.model.gradient_and_total(Occupancy.of(occupancy), 0 * start)[1][0]
+            total += self.network.discount**step * earned
+        return total
 
     def decide(
         self, state: np.ndarray, steps_left: int, goes_on: Callable[[int], bool] | None = None

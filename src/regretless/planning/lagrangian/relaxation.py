@@ -43,6 +43,8 @@ def relaxations(
     discount: float = 1.0,
     extension: int = 0,
     warm: Relaxation | None = None,
+    *,
+    explore: bool = False,
 ) -> Iterator[Relaxation]:
     """Ever better multipliers, for one model a step and each local state's probability `start`.
 
@@ -50,6 +52,9 @@ def relaxations(
     on the values that the one before found so many steps earlier, which moves the end away.
 
     A `warm` start is the relaxation of a similar problem, which is left as it is.
+
+    The first forward pass is myopic, and so can miss what takes actions on several variables. To
+    `explore`, it takes each variable's actions at random, whatever the budget.
 
     Each iteration overwrites the arrays of the one before.
     """
@@ -60,11 +65,9 @@ def relaxations(
     if warm:
         value, q_value, multiplier, average = (part.copy() for part in warm)
     for iteration in itertools.count(1 if warm else 0):
-        distribution, weight = start, step_size(iteration)
-        for t, model in enumerate(steps):
-            occupancy = _best_response(local, q_value[t], distribution)
+        weight, steering = step_size(iteration), None if explore and not iteration else q_value
+        for t, occupancy in enumerate(occupancies(steps, start, steering)):
             average[t] += weight * (occupancy - average[t])
-            distribution = model.next_distribution(Occupancy.of(occupancy))[0]
         value[-1] = value[-1 - extension]
         for t in reversed(range(horizon)):  # the Lagrangian step
             expected = steps[t].expected_value(Occupancy.of(average[t]), discount * value[t + 1])
@@ -74,6 +77,21 @@ def relaxations(
             multiplier[t] += weight * (best - multiplier[t])
             value[t] = relaxed_value(local, q_value[t], multiplier[t])
         yield Relaxation(value, q_value, multiplier, average)
+
+
+def occupancies(
+    steps: Sequence[WeaklyCoupledMDP], start: np.ndarray, q_value: np.ndarray | None
+) -> Iterator[np.ndarray]:
+    """A forward pass: each step's occupancy measure under some Q-values, or else at random."""
+    local, distribution = steps[0].local_states, start
+    for t, model in enumerate(steps):
+        if q_value is None:
+            possible = np.isfinite(local.reward)
+            occupancy = possible * (distribution / possible.sum(axis=1))[:, None]
+        else:
+            occupancy = _best_response(local, q_value[t], distribution)
+        yield occupancy
+        distribution = model.next_distribution(Occupancy.of(occupancy))[0]
 
 
 def step_size(iteration: int) -> float:
