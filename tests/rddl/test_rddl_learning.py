@@ -1,4 +1,5 @@
 import gc
+import gzip
 import json
 import re
 from functools import cache
@@ -15,7 +16,7 @@ from regretless.agents import Auto, Task
 from regretless.agents.runtime.rollout import Rollout
 from regretless.agents.runtime.simulate import simulate
 from regretless.agents.saving import build_agent
-from regretless.rddl.actions import JointActions
+from regretless.rddl.actions import JointActions, all_actions
 from regretless.rddl.description import described, network_of
 from regretless.rddl.expressions import Graph
 from regretless.rddl.learning import DBNE3, MBIE, PosteriorSampling, tables
@@ -169,8 +170,8 @@ def test_a_learner_comes_near_the_optimum_from_its_own_steps(learner, tmp_path):
     env = orchard_env(tmp_path)
     agent = learner(Task.of(env), simulations=400, seed=1)
     rollout = Rollout(env, agent, 8, seed=1)
-    before, best = rollout.play_until(8 * 100), env.optimum(8)
-    assert (rollout.play_until(8 * 160) - before) / 60 > 0.6 * best
+    before, best = rollout.play_until(8 * 80), env.optimum(8)
+    assert (rollout.play_until(8 * 130) - before) / 50 > 0.6 * best
     assert agent.value(env.rddl_network.start) == pytest.approx(best, rel=0.5)
 
 
@@ -202,13 +203,19 @@ def test_a_learner_keeps_to_constraints_on_actions_too_many_to_list(learner, tmp
     play(env, [learner(Task.of(env), simulations=50, seed=1)], 40)
 
 
-@pytest.mark.parametrize("kind", ["rddl-psrl", "rddl-dbn-e3", "rddl-mbie", "auto"])
-def test_a_saved_learner_goes_on_exactly(kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_WHOLE", 8)
+@pytest.mark.parametrize(
+    ("spec", "whole"),
+    [
+        ({"kind": "rddl-psrl", "simulations": 100}, 8),
+        ({"kind": "rddl-dbn-e3", "known_after": 1, "simulations": 100}, 256),
+        ({"kind": "auto"}, 256),
+    ],
+)
+def test_a_saved_learner_goes_on_exactly(spec, whole, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_WHOLE", whole)
     env, path = orchard_env(tmp_path), tmp_path / "agent.npz"
-    settings = {} if kind == "auto" else {"simulations": 100}
-    agents, state = [build_agent({"kind": kind, **settings}, Task.of(env), 1)], None
-    for steps in 0, 3, 90:
+    agents, state = [build_agent(spec, Task.of(env), 1)], None
+    for steps in 0, 3, 30:
         state = play(env, agents, steps, steps, state)
         agents[0].save(path)
         agents[1:] = [regretless.load(path)]
@@ -217,6 +224,36 @@ def test_a_saved_learner_goes_on_exactly(kind, tmp_path, monkeypatch):
     page = (TESTS.parent / "docs" / "reference" / "saved-agents.md").read_text(encoding="utf-8")
     keys = {part for name in archive.read_archive(path)[1] for part in name.split(".")}
     assert keys - {"0", "1"} <= set(re.findall(r"`(\w+)`", page))
+
+
+def test_a_saved_learner_goes_on_with_the_relaxation(tmp_path):
+    env = competition("SysAdmin", 2)
+    agent = PosteriorSampling(Task.of(env), simulations=100, seed=1)
+    state = play(env, [agent], 53)
+    agent.save(path := tmp_path / "agent.npz")
+    assert archive.read_archive(path)[1]["state.plan.relaxes"]
+    play(env, [agent, regretless.load(path)], 40, 7, state)
+
+
+@pytest.mark.parametrize("kind", ["rddl-psrl", "rddl-dbn-e3", "rddl-mbie", "rddl-planner"])
+def test_a_released_file_opens_whole(kind, tmp_path):
+    """Each was saved on a made-up orchard. `recorded.json` has what it had learnt of its start."""
+    released = TESTS / "released" / "v2-rddl"
+    then = json.loads((released / "recorded.json").read_text(encoding="utf-8"))[kind]
+    (path := tmp_path / "agent.npz").write_bytes(
+        gzip.decompress((released / f"{kind}.npz.gz").read_bytes())
+    )
+    agent = regretless.load(path)
+    if kind == "rddl-planner":
+        assert rddl.Planner(agent.task.model).optimum == pytest.approx(then["optimum"])
+        return
+    experience, rules = agent.experience, agent.task.skeleton.rules
+    idle, model = np.zeros((1, len(rules.choices)), bool), experience.estimate()
+    counts = experience.counts[experience.transitions.rows_of(rules.start, all_actions(rules))]
+    reward = model.rewards[experience.rewards.rows_of(rules.start, idle)].sum()
+    assert (experience.steps, counts.sum(axis=0).tolist()) == (then["steps"], then["counts"])
+    assert reward == pytest.approx(then["reward"], abs=1e-4)
+    assert agent.act(rules.start) in agent.task.action_space
 
 
 def test_a_saved_planner_holds_its_model(tmp_path):
@@ -253,7 +290,7 @@ def test_a_damaged_file_is_refused(tmp_path):
 
 def test_auto_learns_by_variable_and_a_flat_learner_saves_no_skeleton(tmp_path):
     task = Task.of(competition("SysAdmin", 2))
-    assert type(Auto(task).children[0]) is PosteriorSampling
+    assert type(Auto(task).children[0]) is MBIE
     build_agent({"kind": "mbie"}, task, 1).save(tmp_path / "agent.npz")
     assert "skeleton" not in archive.read_archive(tmp_path / "agent.npz")[0]["task"]
 

@@ -22,7 +22,7 @@ from regretless.seeds import derive
 
 POOL = ({"kind": "adaptive-ucrl2"}, {"kind": "adaptive-psrl"}, {"kind": "adaptive-ucbvi"})
 FACTORED_POOL = ({"kind": "adaptive-factored-psrl"},)
-RDDL_POOL = ({"kind": "rddl-psrl"},)
+RDDL_POOL = ({"kind": "rddl-mbie", "variant": "realistic"},)
 LONGEST_EPISODE = 250
 """A longer one is not given to a single child."""
 TURN = 100

@@ -77,6 +77,8 @@ class PlannerAgent(RDDLAgent):
         exact: bool = True,
         seed: int | None = None,
     ) -> None:
+        if task.skeleton and not task.model:
+            raise InputError("only an experiment gives it the model; in Python, use rddl.Planner")
         super().__init__(task, task.model)
         simulations = simulations or (None if seconds else 20_000)
         self._planner = Planner(

@@ -18,8 +18,8 @@ from regretless.rddl.description import described, network_of
 from regretless.rddl.expressions import FALSE, TRUE, Op
 from regretless.rddl.network import Network
 
-MAX_COMPARING = 300_000
-"""The work that exchanging parents may take, after which the remaining ones count as unlike."""
+MAX_COMPARING, MAX_TOTAL = 20_000, 2_000_000
+"""The work that exchanging parents may take in one factor, and in all. The rest count as unlike."""
 
 
 class Factor(NamedTuple):
@@ -81,8 +81,9 @@ class _Factoring:
         self._place = {n: place for place, own in enumerate(self._literals) for n in own}
         names = [v.name for v in network.variables] + [choice.name for choice in network.choices]
         self._kinds = [name.partition("___")[0] for name in names]
+        self._enumerated = {place for place, v in enumerate(network.variables) if not v.first}
         self._stand_ins: list[int] = []
-        self._deadline = self._graph.rebuilt + MAX_COMPARING
+        self._deadline = self._graph.rebuilt + MAX_TOTAL
 
     def factors(self) -> tuple[list[Factor], list[Factor]]:
         """Those of the state variables, and those of the reward."""
@@ -133,8 +134,9 @@ class _Factoring:
     def _alike_parents(self, nodes: list[int], own: int | None) -> list[list[int]]:
         """The variable itself and each enumerated parent stand alone."""
         sets: list[list[int]] = []
+        deadline = min(self._graph.rebuilt + MAX_COMPARING, self._deadline)
         for place in self._parents(nodes):
-            for alike in sets:
+            for alike in sets if self._graph.rebuilt < deadline else ():
                 if own not in (place, alike[0]) and self._can_swap(nodes, place, alike[0]):
                     alike.append(place)
                     break
@@ -145,7 +147,7 @@ class _Factoring:
     def _can_swap(self, nodes: list[int], one: int, other: int) -> bool:
         graph = self._graph
         literals = self._literals[one] + self._literals[other]
-        if len(literals) > 2 or graph.rebuilt > self._deadline:
+        if one in self._enumerated or other in self._enumerated:
             return False
         swapped = graph.substitution(dict(zip(literals, literals[::-1], strict=True)))
         return all(swapped(node) == node for node in nodes)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 
 from regretless.errors import InputError
 from regretless.rddl.expressions import FALSE, Graph
@@ -30,6 +31,8 @@ class Tables:
 
     def __init__(self, rules: Network, factors: Sequence[Factor], limit: int) -> None:
         self.factors, self._rules = factors, rules
+        self._literals = [variable.literals for variable in rules.variables]
+        self._literals += [(literal,) for literal in rules.action_literals]
         self.table_of = np.array([factor.table for factor in factors])
         highest = np.append(rules.sizes - 1, np.ones(len(rules.choices), np.int64))
         shapes = [[int(highest[list(s)].sum()) + 1 for s in factor.parents] for factor in factors]
@@ -62,12 +65,13 @@ class Tables:
         # A context is found by its key: a linear hash, modulo 2⁶⁴, of its table and its values.
         random = np.random.default_rng(0).integers(-(2**63), 2**63, width + 1 + len(sizes))
         self._weights, self._offsets = random[: width + 1], random[width + 1 :]
-        self._hashing = np.zeros((len(highest), len(factors)), np.int64)
-        self._leading = np.zeros_like(self._hashing)
+        extent = len(factors), len(highest)
+        hashing, leading = (sparse.lil_array(extent, dtype=np.int64) for _ in range(2))
         for number, factor in enumerate(factors):
             for position, alike in enumerate(factor.parents):
-                self._hashing[alike, number] = self._weights[position]
-                self._leading[alike, number] = position == 0
+                hashing[number, list(alike)] = self._weights[position]
+                leading[number, list(alike)] = position == 0
+        self._hashing, self._leading = hashing.tocsr(), leading.tocsr()
         self._index()
 
     def __len__(self) -> int:
@@ -83,14 +87,14 @@ class Tables:
 
     def rows_of(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """[action, factor]: its row in a state."""
-        size = len(state)
-        keys = actions @ self._hashing[size:] + state @ self._hashing[:size]
-        keys += self._offsets[self.table_of]
+        values = np.empty((len(state) + actions.shape[1], len(actions)), np.int64)
+        values[: len(state)], values[len(state) :] = state[:, None], actions.T
+        keys = (self._hashing @ values).T + self._offsets[self.table_of]
         places = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
         if (is_found := self._keys[places] == keys).all():
             return self._keyed_rows[places]
-        leading = actions @ self._leading[size:] + state @ self._leading[:size]
-        return np.where(is_found, self._keyed_rows[places], self.first_row[self.table_of] + leading)
+        defaults = self.first_row[self.table_of] + (self._leading @ values).T
+        return np.where(is_found, self._keyed_rows[places], defaults)
 
     def visit(self, state: np.ndarray, action: np.ndarray) -> np.ndarray:
         """Each factor's row in a step, after giving rows to new contexts where there is room."""
@@ -169,12 +173,10 @@ class Tables:
 
     def _conditions(self, graph: Graph, alike: Sequence[int]) -> Iterator[int]:
         """For each value of a set of parents, the expression that it has that value."""
-        variables, choices = self._rules.variables, self._rules.choices
-        if alike[0] < len(variables) and not variables[alike[0]].first:
-            yield from variables[alike[0]].literals
+        if alike[0] < len(self._rules.variables) and not self._rules.variables[alike[0]].first:
+            yield from self._literals[alike[0]]
             return
-        literals = [v.literals[0] for v in variables] + [choice.literal for choice in choices]
-        count = graph.sum(literals[place] for place in alike)
+        count = graph.sum(self._literals[place][0] for place in alike)
         for value in range(len(alike) + 1):
             yield graph.is_zero(graph.linear([(count, 1.0)], -value))
 
