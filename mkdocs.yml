@@ -87,6 +87,7 @@ nav:
       - reference/api.md
       - reference/tables.md
       - reference/mdp-formats.md
+      - reference/rddl-files.md
       - reference/sweeps.md
       - reference/service.md
       - reference/river-files.md

@@ -1,6 +1,6 @@
 """RDDL: rollouts beside pyRDDLGym's steps, and the time and memory of a first decision.
 
-    python benchmarks/rddl_speed.py [rollouts] [first] [cold]
+    python benchmarks/rddl_speed.py [reading] [rollouts] [baselines] [first] [cold]
 
 `first` starts a new process for each instance. `cold` does so with Numba's cache empty too.
 """
@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from timing import Targets, best_seconds
@@ -24,6 +25,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from rddl_models import Peer
 
 SLOWEST = [("Traffic", 9), ("CooperativeRecon_ippc2018", 20), ("WildlifePreserve", 20)]
+EVERYTHING = ["reading", "rollouts", "baselines", "first", "cold"]
 FIRST_DECISION = """
 import json, resource, sys, time
 from regretless import rddl
@@ -31,6 +33,34 @@ model = rddl.read(*sys.argv[1:])
 rddl.Planner(model).act(model.decode_state(model.start))
 print(json.dumps([time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3]))
 """
+
+
+def reading(targets):
+    """Every instance of the competitions, once the parser is loaded."""
+    rddl.read("SysAdmin", 1)
+    seconds = {}
+    for name in rddl.competitions():
+        for number in range(1, 21 if "2018" in name else 11):
+            start = time.process_time()
+            rddl.read(name, number)
+            seconds[f"{name} {number}"] = time.process_time() - start
+    print(f"{len(seconds)} instances are read in a median of {median(seconds.values()):.2f} s")
+    slowest = max(seconds, key=seconds.get)
+    targets.at_most(f"the slowest, {slowest}", seconds[slowest], 2)
+
+
+def baselines():
+    """Steps a second within the preconditions of 2018, on one thread."""
+    for name in (name for name in rddl.competitions() if "2018" in name):
+        for number, episodes in (5, 256), (20, 8):
+            simulator, rates = rddl.Simulator(model := rddl.read(name, number)), []
+            for policy in "random", "noop":
+                simulator.rollouts(policy, 1, threads=1)
+                start = time.process_time()
+                simulator.rollouts(policy, episodes, seed=1, threads=1)
+                rate = episodes * model.horizon / (time.process_time() - start)
+                rates.append(f"{policy} {rate:,.0f}")
+            print(f"{name} {number}: {' and '.join(rates)} steps a second")
 
 
 def rollouts(targets):
@@ -55,12 +85,16 @@ def rollouts(targets):
 
         slow, fast = len(listed) / best_seconds(theirs), 1024 * model.horizon / best_seconds(ours)
         targets.at_least(f"{name} 5: {fast:,.0f} against {slow:,.0f} a second", fast / slow, 200)
-    simulator, rates = rddl.Simulator(model := rddl.read("SysAdmin", 5)), []
+    simulator, seconds = rddl.Simulator(rddl.read("SysAdmin", 5)), []
     for threads in 1, available_cores():
-        start = time.perf_counter()
-        simulator.rollouts(np.eye(len(model.choices), dtype=bool), 50_000, threads=threads)
-        rates.append(1 / (time.perf_counter() - start))
-    print(f"{available_cores()} threads are {rates[1] / rates[0]:.2f} times as fast as one")
+        start = np.array([time.perf_counter(), time.process_time()])
+        simulator.rollouts("random", 200_000, threads=threads)
+        seconds.append([time.perf_counter(), time.process_time()] - start)
+    clock, processor = seconds[0] / seconds[1]
+    print(
+        f"{available_cores()} threads are {clock:.2f} times as fast as one, "
+        f"and take {1 / processor:.2f} times the processor time"
+    )
 
 
 def first_decisions(targets, instances, **environment):
@@ -74,7 +108,11 @@ def first_decisions(targets, instances, **environment):
 
 
 if __name__ == "__main__":
-    chosen, targets = sys.argv[1:] or ["rollouts", "first", "cold"], Targets()
+    chosen, targets = sys.argv[1:] or EVERYTHING, Targets()
+    if "reading" in chosen:
+        reading(targets)
+    if "baselines" in chosen:
+        baselines()
     if "rollouts" in chosen:
         rollouts(targets)
     if "first" in chosen:

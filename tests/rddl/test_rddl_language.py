@@ -1,6 +1,7 @@
 """RDDL as it is written outside the competitions: whole numbers, other draws, other layouts."""
 
 import itertools
+import json
 import math
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from rddl_models import DOMAIN, INSTANCE, Peer, disagreements, orchard, their_model
 from scipy import stats
 
+import regretless
 from regretless import InputError, rddl, solve
 from regretless.rddl.exact import tabulate
 from regretless.rddl.files import competition_files
@@ -252,3 +254,63 @@ def test_a_pyrddlgym_environment_is_read_and_its_dictionaries_are_taken(tmp_path
     assert (model.encode_state(env.reset()[0]) == model.start).all()
     made = model.encode_action({"pick": np.array([0, 1]), "irrigate": np.int64(2), "keep": True})
     assert model.decode_action(made) == {"pick___b": True, "irrigate": "flood"}
+
+
+def test_a_generated_file_may_have_a_sum_of_many_terms(tmp_path):
+    model = rddl.read(shop(tmp_path, reward="open" + " + 3 * open - open" * 1000))
+    assert rddl.Simulator(model).rollouts("noop", 1)[0] == 5 * 2001
+
+
+def solved(cli, *arguments):
+    return json.loads(cli("solve", *arguments, "--json").stdout)["start_value"]
+
+
+def test_solve_takes_a_name_an_endless_horizon_and_fluents_as_goals(tmp_path, cli):
+    file = shop(tmp_path, next="min[stock + up, 4]", open="Bernoulli(0.5)")
+    other = "instance ever { non-fluents = days; horizon = pos-inf; discount = 0.5; }"
+    file.write_text(file.read_text() + other)
+    assert solved(cli, file, "ever") == pytest.approx(2 + 1.5 + 2)
+    steps = [file, "week", "--reward", "steps", "--minimize", "--until"]
+    assert solved(cli, *steps, "stock=4") == pytest.approx(2)
+    assert solved(cli, *steps, "stock=4 & !open") == pytest.approx(3)
+
+
+def test_solve_needs_a_horizon_for_a_counter(tmp_path, cli):
+    file = shop(tmp_path, next="stock + 1")
+    assert solved(cli, file, "--horizon", 9) == pytest.approx(54)
+    assert "'stock' may take over" in cli("solve", file, "--discount", 0.9).stderr
+
+
+def test_an_experiment_reads_a_folder_and_plans_for_the_sum_that_it_reports(tmp_path):
+    (tmp_path / "models").mkdir()
+    file = shop(tmp_path / "models", next="min[stock + up, 3]", reward="stock - 2 * up")
+    file.write_text(file.read_text().replace("discount = 1.0", "discount = 0.1"))
+    (tmp_path / "e.toml").write_text(
+        """steps = 5
+        episodes = 2
+        repetitions = 2
+        problem = [{ kind = "rddl", domain = "models", instance = "week" }]
+        learner = [{ kind = "rddl-planner" }]"""
+    )
+    problem = regretless.run(tmp_path / "e.toml", out=tmp_path / "out", workers=1).problems[0]
+    assert problem.record.optimum == pytest.approx(12)
+    assert problem.learners[0].finals["regret"] == pytest.approx([0, 0], abs=1e-6)
+    file.write_text(file.read_text().replace("2 * up", "3 * up"))
+    with pytest.raises(InputError, match="overwrite"):
+        regretless.run(tmp_path / "e.toml", out=tmp_path / "out", workers=1)
+
+
+def test_a_state_fluent_may_hold_an_object(tmp_path):
+    domain = DOMAIN.replace("sold : {", "at : { state-fluent, tree }; sold : {")
+    moving = "at' = UnnormDiscrete_{?t : tree}(PRICE(?t) + 9 * NEAR(at, ?t));"
+    domain = domain.replace("sold' = ~keep;", f"sold' = pest(at) ^ ~keep; {moving}")
+    paths = orchard(tmp_path, domain, INSTANCE.replace("stage(a) =", "at = b; stage(a) ="))
+    model = rddl.read(*paths)
+    assert model.decode_state(model.start)["at"] == "b"
+    assert disagreements(model, Peer(paths), 200, samples=128) == set()
+
+
+def test_a_constant_may_be_infinite(tmp_path):
+    file = shop(tmp_path, next="min[stock + up, 4]", rule="up => stock < TRADE(@tue);")
+    file.write_text(file.read_text().replace("= 3; }; }", "= pos-inf; }; }"))
+    assert rddl.read(file).variables[0].values == (2, 3, 4)

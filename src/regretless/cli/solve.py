@@ -226,7 +226,10 @@ def _solve_log(
 
 
 def _rddl(sources: list[str], options: dict[str, Any]) -> Any:
-    """An instance's table. Options that name no criterion get the instance's."""
+    """An instance's table. Options that name no criterion get the instance's.
+
+    A fluent in a set of states, such as `dry` or `level=3`, is the label of all where it holds.
+    """
     from regretless.rddl.exact import tabulate
     from regretless.rddl.files import parse
     from regretless.rddl.grounding import ground
@@ -243,7 +246,18 @@ def _rddl(sources: list[str], options: dict[str, Any]) -> Any:
         if options["horizon"] is None:
             raise InputError(f"{sources[0]}: {cause}, so it can be solved only to a --horizon")
         note(f"As {cause}, values are exact only at the steps where a state can be reached.")
-    return tabulate(network.guarded).mdp
+    table = tabulate(network.guarded)
+    asked = " ".join(options[name] or "" for name in ("reach", "until", "avoid", "start"))
+    for variable, (word, shift, mask) in zip(
+        network.variables, table.states.layout[:, :3], strict=True
+    ):
+        if variable.name in asked:
+            numbers = table.states.keys[: table.mdp.states, word] >> shift & mask
+            for number, value in enumerate(variable.values):
+                name = variable.name if value is True else f"{variable.name}={value}"
+                if name in asked:
+                    table.mdp.labels[name] = numbers == number
+    return table.mdp
 
 
 def _opened(

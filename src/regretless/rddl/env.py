@@ -1,7 +1,6 @@
 """An RDDL instance's Gymnasium face."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,6 +24,7 @@ class RDDLEnv(Environment):
     An observation has the number of each state variable's value. An action is the number of a row
     of `joint_actions`, or where those are too many to list, a 0 or 1 for each of the choices.
     `step` and `reset` also take pyRDDLGym's dictionaries. An episode is cut off at the horizon.
+    Its rewards are added up, so `rddl_network` has no discount, and `discount` is the instance's.
     """
 
     file_settings: ClassVar = dict.fromkeys(["domain", "instance", "non_fluents"], "*.rddl")
@@ -33,9 +33,9 @@ class RDDLEnv(Environment):
     def __init__(
         self,
         *,
-        domain: str | Path,
-        instance: int | str | Path | None = None,
-        non_fluents: str | Path | None = None,
+        domain: str,
+        instance: int | str | None = None,
+        non_fluents: str | None = None,
         instance_name: str | None = None,
         horizon: Count | None = None,
     ) -> None:
@@ -43,6 +43,7 @@ class RDDLEnv(Environment):
             part for part in (domain, non_fluents, instance, instance_name) if part is not None
         ]
         self.rddl_network = network = read(given, horizon=horizon)
+        self.discount, network.discount = network.discount, 1.0
         self._simulator = Simulator(network)
         self.joint_actions = all_actions(network)
         self.horizon = network.horizon
@@ -87,7 +88,7 @@ class RDDLEnv(Environment):
             result = self._result(float(rewards[0]), bool(ended[0]))
         else:
             result = self._refusal(
-                f"the constraints forbid {self.rddl_network.decode_action(made)}"
+                f"the constraints forbid {self.rddl_network.decode_action(made)!r:.200}"
             )
         return *result[:3], self._time >= self.horizon, result[4]
 

@@ -46,14 +46,16 @@ def ground(lifted: Any, horizon: int) -> Network:
     if not isinstance(horizon, Integral) or horizon < 1:
         raise InputError(f"horizon: should be a whole number of steps, at least 1, not {horizon!r}")
     check_kinds(lifted.ast.domain.pvariables)
-    with at(getattr(lifted.ast.domain, "place", lifted.domain_name)):
-        try:
-            found = Ranges({}, ())
+    file, found = getattr(lifted.ast.domain, "place", lifted.domain_name), Ranges({}, ())
+    try:
+        with at(file):
             if "int" in (*lifted.state_ranges.values(), *lifted.action_ranges.values()):
                 found = _Grounder(lifted, None).survey(horizon)
             return _Grounder(lifted, found).network(int(horizon))
-        except RecursionError:
-            raise InputError("its expressions are nested too deeply") from None
+    except PlacedError as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError(f"{file}: its expressions are nested too deeply") from None
 
 
 class _Fluent(NamedTuple):

@@ -139,6 +139,8 @@ class Lifter:
             return self._branching(*(self._lift(argument, scope) for argument in arguments))
         if name in _CHAINS:
             return self._lift_chain(expression, scope)
+        if name in ("+", "-") and len(arguments) == 2:
+            return self._lift_sum(expression, scope)
         if (name, len(arguments)) not in self.operators:
             raise self._unsupported(expression)
         parts = [self._lift(argument, scope) for argument in arguments]
@@ -232,6 +234,23 @@ class Lifter:
             return combined(values) if values else TRUE - deciding
 
         return chain
+
+    def _lift_sum(self, expression: Any, scope: Scope) -> Lifted:
+        """`a + b - c` and the like, in a loop, since a generated file may have very many terms."""
+        terms = []
+        while expression.etype[1] in ("+", "-") and len(expression.args) == 2:
+            sign, (expression, last) = expression.etype[1], expression.args
+            terms.append((self._operator(sign, 2), last))
+        first, apply = self._lift(expression, scope), self.draws.apply
+        rest = [(function, self._lift(term, scope)) for function, term in reversed(terms)]
+
+        def total(bound: Bindings) -> Value:
+            value = first(bound)
+            for function, term in rest:
+                value = apply(function, value, term(bound))
+            return value
+
+        return total
 
     def _branching(self, condition: Lifted, then: Lifted, otherwise: Lifted) -> Lifted:
         draws = self.draws
