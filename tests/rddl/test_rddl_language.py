@@ -61,7 +61,7 @@ def first_step(model, **action):
 )
 def test_other_domains_of_the_repository_agree_with_pyrddlgym(name):
     paths = competition_files(name, 0)
-    assert disagreements(rddl.read(name, 0), Peer(paths), 80, samples=128) == set()
+    assert disagreements(rddl.read(name, np.int64(0)), Peer(paths), 80, samples=128) == set()
 
 
 @pytest.mark.parametrize(
@@ -248,7 +248,9 @@ def test_a_competitions_domain_takes_a_users_instance(tmp_path):
 def test_a_pyrddlgym_environment_is_read_and_its_dictionaries_are_taken(tmp_path, vectorized):
     paths = orchard(tmp_path)
     env = pyRDDLGym.RDDLEnv(their_model(*paths), None, vectorized=vectorized)
+    env.horizon = 20
     model = rddl.read(env)
+    assert model.horizon == 20
     assert same(model, rddl.read(*paths))
     assert same(model, rddl.read(env.model))
     assert (model.encode_state(env.reset()[0]) == model.start).all()

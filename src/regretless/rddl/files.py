@@ -5,6 +5,7 @@ import runpy
 from collections.abc import Iterable
 from functools import cache
 from importlib.util import find_spec
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def parse(*sources: Any) -> Any:
     rddlrepository, and the last an instance's name or its number there.
     """
     for source in sources:
-        if not isinstance(source, str | os.PathLike | int) or source == "":
+        if not isinstance(source, str | os.PathLike | Integral) or source == "":
             raise InputError(f"should be an RDDL file, a name or a number, not {source!r:.80}")
     files, wanted = _files([str(source) for source in sources])
     found = [block for file in dict.fromkeys(files) for block in blocks(file)]

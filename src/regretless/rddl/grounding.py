@@ -31,14 +31,15 @@ def read(
     Or give a domain of rddlrepository and a number, such as "SysAdmin" and 1. Or give a pyRDDLGym
     environment or its model. `horizon` takes the place of the instance's.
     """
-    lifted = getattr(getattr(domain, "unwrapped", domain), "model", domain)
+    given = getattr(domain, "unwrapped", domain)
+    lifted = getattr(given, "model", given)
     if not hasattr(lifted, "ast") or instance is not None:
         sources = domain if isinstance(domain, list | tuple) else [domain]
-        lifted = files.parse(*sources, *[instance] * (instance is not None), *more)
-    if horizon is None and math.isinf(lifted.horizon):
+        given = lifted = files.parse(*sources, *[instance] * (instance is not None), *more)
+    if horizon is None and math.isinf(given.horizon):
         place = lifted.ast.instance.place
         raise InputError(f"{place}: the instance has no last step; give it a `horizon`")
-    return ground(lifted, lifted.horizon if horizon is None else horizon)
+    return ground(lifted, given.horizon if horizon is None else horizon)
 
 
 def ground(lifted: Any, horizon: int) -> Network:
