@@ -4,6 +4,7 @@ from functools import cache
 
 import gymnasium
 import numpy as np
+import pyRDDLGym
 import pytest
 from gymnasium.utils.env_checker import check_env
 from rddl_models import INSTANCE, Peer, orchard
@@ -212,3 +213,10 @@ def test_solve_takes_the_instances_horizon(tmp_path, cli):
     found = json.loads(cli("solve", *paths, "--json").stdout)
     assert found["start_value"] == pytest.approx(rddl.Planner(rddl.read(*paths)).optimum)
     assert "too large to solve exactly" in cli("solve", "SysAdmin", 10).stderr
+
+
+def test_pyrddlgym_evaluates_the_planner_as_one_of_its_agents():
+    env = pyRDDLGym.make("Navigation_MDP_ippc2011", "1")
+    planner = rddl.Planner(rddl.read(env))
+    found = planner.evaluate(env, episodes=20, seed=1)
+    assert (found["max"], found["median"]) == (-8, -8)  # the safest crossing, when it succeeds

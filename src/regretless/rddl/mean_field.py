@@ -41,6 +41,8 @@ class MeanField:
         """Per entry of the slots, its choice. Each slot begins with −1, for none."""
         self.guards = Tape(graph, network.state_literals, [entry.guard for entry in listed])
         self.is_controlled = _controlled(network)
+        self.exogenous = np.flatnonzero(~self.is_controlled & _random(network))
+        """The state literals that change at random, whatever is done."""
         self.first_entry = np.cumsum([0, *(len(own) + 1 for own in held)])
 
         drawn = network.intermediates + network.variables
@@ -73,13 +75,27 @@ class MeanField:
         self.forward = NativeProgram(circuit.program(inputs, [*following, reward]), len(inputs))
         slopes = circuit.gradient(seeds, state + entries)
         self.backward = NativeProgram(circuit.program(inputs, slopes), len(inputs))
+        self.work = self.forward.work + 8 * len(state) + 100 * len(self.first_entry)
+        """About how long a step of a plan takes, in compiled gates."""
         self.parameters = slice(len(inputs) - len(given), len(inputs))
 
 
 def _controlled(network: Network) -> np.ndarray:
-    """Per state literal, whether an action can affect it, however much later."""
+    """Per state literal, whether an action can affect it."""
+    return _descendants(network, network.action_literals)
+
+
+def _random(network: Network) -> np.ndarray:
+    """Per state literal, whether a draw can affect it."""
+    drawn, is_certain = network.intermediates + network.variables, network.graph.is_boolean
+    random = (v for v in drawn if not all(is_certain[node] for node in v.probabilities))
+    return _descendants(network, [literal for variable in random for literal in variable.literals])
+
+
+def _descendants(network: Network, literals: list[int]) -> np.ndarray:
+    """Per state literal, whether it is one of these or depends on them, however much later."""
     graph, before = network.graph, -1
-    reached = graph.mask(network.action_literals)
+    reached = graph.mask(literals)
     while reached != before:
         before = reached
         for variable in network.intermediates + network.variables:

@@ -2,33 +2,44 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.rddl.circuit import WIDTH
+from regretless.rddl.budget import Budget
 from regretless.rddl.exact import optimal_policy
-from regretless.rddl.lookahead import Budget, Lookahead
+from regretless.rddl.expressions import FALSE, Graph
+from regretless.rddl.lagrangian import LagrangianPlanner, lagrangian_planner
+from regretless.rddl.lookahead import Lookahead
 from regretless.rddl.mean_field import MeanField
-from regretless.rddl.network import Network
+from regretless.rddl.network import BOOLEAN, Choice, Network, Variable
+from regretless.rddl.reachable import cases_of
 from regretless.rddl.simulator import Simulator
+from regretless.rddl.tree import TreeSearch
 from regretless.settings import Configurable, Count, Positive
 
-DEFAULT_SECONDS = 0.1
+_MAX_CASES = 100_000
+"""The actions, times the outcomes of intermediate variables, that a tree's node may have."""
+_LAST_ROLLOUTS = 0.85
+"""The share of the budget up to which the Lagrangian planner begins a batch of rollouts."""
+_SIMULATIONS_PER_ROLLOUT = 20
 
 
 class Planner(Configurable):
     """Chooses actions in an RDDL instance, given its model.
 
-    Each decision takes about `seconds` (0.1), or so many `simulations` of a plan, which with a
-    `seed` makes runs repeatable. Building the planner takes up to some seconds more, once for each
-    model: it solves the instance if its reachable states are few enough, unless `exact` is false.
+    Each decision takes up to about `seconds` (0.1), or so many `simulations` of a plan, which with
+    a `seed` makes runs repeatable. Building the planner takes up to some seconds more, once for
+    each model: unless `exact` is false, it solves the instance if its states are few enough.
     """
 
     clock: Callable[[], float] = time.perf_counter
     """What measures the `seconds`."""
+    use_tensor_obs = False
+    """For pyRDDLGym's `evaluate`: whether the environment is vectorized."""
 
     def __init__(
         self,
@@ -41,10 +52,10 @@ class Planner(Configurable):
     ) -> None:
         if not isinstance(model, Network):
             raise InputError(f"model: should be what rddl.read gives, not {model!r:.80}")
-        self.model, self._seed = model, seed
-        self._limits = limits(seconds, simulations)
-        self._policy = optimal_policy(model) if exact else None
-        self._lookahead = None if self._policy else self._search()
+        self.model, self._seed, self._limits = model, seed, (seconds, simulations)
+        self._policy = optimal_policy(model.guarded) if exact else None
+        self._search = None if self._policy else _Search.of(model, seed)
+        self.reset()
 
     @property
     def optimum(self) -> float | None:
@@ -63,23 +74,88 @@ class Planner(Configurable):
         steps_left = self.model.horizon if steps_left is None else steps_left
         if not isinstance(steps_left, Integral) or steps_left < 1:
             raise InputError(f"steps_left: should be a whole number from 1 up, not {steps_left!r}")
+        state = self.model.checked_state(state)
         if self._policy and (action := self._policy.action(state, steps_left)) is not None:
             return action
-        self._lookahead = self._lookahead or self._search()
-        return self._lookahead.decide(state, steps_left, Budget(*self._limits, self.clock))
+        self._search = self._search or _Search.of(self.model, self._seed)
+        return self._search.decide(state, int(steps_left), Budget(*self._limits, self.clock))
 
-    def _search(self) -> Lookahead:
-        model = self.model
-        if MeanField not in model.derived:
-            model.derived[MeanField] = MeanField(model)
-        simulator, field = Simulator(model), model.derived[MeanField]
-        # A short search loads the compiled code, which would else use up the first decision's time.
-        Lookahead(simulator, field, 0).decide(model.start, 2, Budget(None, 1, self.clock))
-        return Lookahead(simulator, field, self._seed)
+    def reset(self) -> None:
+        """Begin an episode, for `sample_action`."""
+        self._steps_left = self.model.horizon
+
+    def sample_action(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """`act`, with the steps counted since `reset`, as pyRDDLGym's agents do."""
+        action = self.act(state, self._steps_left)
+        self._steps_left = max(self._steps_left - 1, 1)
+        return action
+
+    def evaluate(self, env: Any, **options: Any) -> dict[str, float]:
+        """Play in a pyRDDLGym environment, with the options and results of its agents' method."""
+        from pyRDDLGym.core.policy import BaseAgent
+
+        methods = {"sample_action": self.sample_action, "reset": self.reset}
+        return type("Agent", (BaseAgent,), methods | {"use_tensor_obs": env.vectorized})().evaluate(
+            env, **options
+        )
 
 
-def limits(seconds: float | None, simulations: int | None) -> tuple[float | None, float | None]:
-    """The seconds and the rounds of a decision's budget."""
-    if simulations is None:
-        return seconds or DEFAULT_SECONDS, None
-    return seconds, simulations / WIDTH
+class _Search:
+    """The tree search where it holds the whole policy; else the Lagrangian planner or lookahead."""
+
+    def __init__(
+        self, model: Network, seed: int | None, lagrangian: LagrangianPlanner | None
+    ) -> None:
+        self._lagrangian, self._tree = lagrangian, None
+        cases = cases_of(model.guarded, _MAX_CASES, distinct=True)
+        if cases or not lagrangian:
+            if MeanField not in model.derived:
+                model.derived[MeanField] = MeanField(model)
+            field = model.derived[MeanField]
+            self._lookahead = Lookahead(Simulator(model), field, seed)
+            self._tree = TreeSearch(model.guarded, cases, field, seed) if cases else None
+
+    @classmethod
+    def of(cls, model: Network, seed: int | None) -> "_Search":
+        """The searches that suit a model, with their compiled code loaded."""
+        _load_kernels()
+        lagrangian = lagrangian_planner(model)
+        if not (lagrangian and lagrangian.is_suited):
+            return cls(model, seed, None)
+        lagrangian.decide(model.start, 3, lambda rollouts: not rollouts)
+        lagrangian.seed(seed)
+        return cls(model, seed, lagrangian)
+
+    def decide(self, state: np.ndarray, steps_left: int, budget: Budget) -> np.ndarray:
+        has_begun = bool(self._tree and self._tree.is_due(steps_left, budget))
+        if self._tree and has_begun:
+            self._lookahead.begin(state, steps_left, budget)
+            if (action := self._tree.decide(state, self._lookahead, budget)) is not None:
+                return action
+        if self._lagrangian:
+            most = (1 - budget.share) * budget.simulations / _SIMULATIONS_PER_ROLLOUT
+            return self._lagrangian.decide(
+                state, steps_left, lambda done: done < most and budget.share < _LAST_ROLLOUTS
+            )
+        if not has_begun:
+            self._lookahead.begin(state, steps_left, budget)
+        return self._lookahead.finish(budget)
+
+
+@cache
+def _load_kernels() -> None:
+    """Search a tiny network in every way, or compiling would use up some decision's time.
+
+    A bet on a coin pays if it is made a step before the coin shows heads.
+    """
+    graph = Graph()
+    heads, placed, bet = graph.literal(), graph.literal(), graph.literal()
+    variables = [
+        Variable("heads", BOOLEAN, (heads,), (graph.constant(0.5),)),
+        Variable("placed", BOOLEAN, (placed,), (bet,)),
+    ]
+    choices, reward = [Choice("bet", True, False, bet)], graph.conjunction([heads, placed])
+    start = np.zeros(2, np.int64)
+    coin = Network("coin", graph, variables, [], choices, reward, [], 1, FALSE, start, 3, 1.0)
+    for simulations in 20_000, 80:  # the second is too few for a tree
+        _Search(coin, 0, None).decide(start, 3, Budget(None, simulations, time.perf_counter))

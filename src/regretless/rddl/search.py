@@ -6,7 +6,7 @@ and Khardon 2019), finds long chains of actions. Local search then improves the 
 Plans are [lane, step, slot]: the entry of the slot. Random plans are [step, entry, lane].
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,48 +16,89 @@ from regretless.rng import below, uniform
 
 _LEAST = 1e-6
 """The probability that an entry keeps, so that it can return."""
+_FORESIGHT = 0.5
+"""How far each step moves an exogenous marginal to its sampled future. With full hindsight, a plan
+would count on events that it could not have seen coming."""
+
+
+class Simulation(NamedTuple):
+    """The mean field's program, with all that it needs to give the returns of plans."""
+
+    code: np.ndarray
+    registers: np.ndarray
+    outputs: np.ndarray
+    first_entry: np.ndarray
+    """Per slot, its first entry; then the number of entries."""
+    marginals: np.ndarray
+    """[step, literal, lane], with the reward as a last literal. Plans start from `marginals[0]`."""
+    weights: np.ndarray
+    """Of each step's reward."""
+    exogenous: np.ndarray = np.empty(0, np.int64)
+    """The literals that have a sampled `future`."""
+    future: np.ndarray = np.empty((0, 0, WIDTH))
+    """[step, exogenous literal, lane]."""
 
 
 @jit(forceinline=True)
-def _advance(program: Any, marginals: np.ndarray, before: int, after: int) -> None:
-    """One entry of the marginals from another, with the reward last. The action is in place."""
-    code, registers, outputs = program
+def _advance(simulation: Simulation, before: int, after: int) -> None:
+    """The marginals of one step from those of another. The action is in place."""
+    registers, outputs, marginals = simulation.registers, simulation.outputs, simulation.marginals
     rows = len(outputs)
     for row in range(rows - 1):
         copy_row(registers, row, marginals, before * rows + row)
-    evaluate(code, registers)
+    evaluate(simulation.code, registers)
     for row in range(rows - 1):
         copy_probabilities(marginals, after * rows + row, registers, outputs[row])
-    copy_row(marginals, after * rows + rows - 1, registers, outputs[rows - 1])
 
 
 @jit
-def score(
-    program: Any, marginals: np.ndarray, weights: np.ndarray, plans: np.ndarray, values: np.ndarray
-) -> None:
-    """The return of each plan, from the state in `marginals[0]`. No entry may be set before."""
-    registers, size = program[1], len(program[2]) - 1
+def score(simulation: Simulation, plans: np.ndarray, values: np.ndarray) -> None:
+    """The return of each plan. No entry may be set before.
+
+    It leaves the marginals after the first step in `marginals[1]`, and every step's reward.
+    """
+    _, registers, outputs, _, marginals, weights, exogenous, future = simulation
+    size = len(outputs) - 1
     for lane in range(WIDTH):
         values[lane] = 0.0
     for step in range(len(weights)):
         for lane in range(WIDTH):
             for slot in range(plans.shape[2]):
                 registers[size + plans[lane, step, slot], lane] = 1.0
-        after = min(step + 1, 2)  # later ones take one place, which stays in the cache
-        _advance(program, marginals, min(step, 2), after)
+        after = min(step + 1, 2)  # later marginals all take one place, which stays in the cache
+        _advance(simulation, min(step, 2), after)
+        for row, literal in enumerate(exogenous):
+            for lane in range(WIDTH):
+                surprise = future[step, row, lane] - marginals[after, literal, lane]
+                marginals[after, literal, lane] += _FORESIGHT * surprise
         for lane in range(WIDTH):
-            values[lane] += weights[step] * marginals[after, size, lane]
+            marginals[step + 1, size, lane] = registers[outputs[size], lane]
+            values[lane] += weights[step] * marginals[step + 1, size, lane]
             for slot in range(plans.shape[2]):
                 registers[size + plans[lane, step, slot], lane] = 0.0
 
 
 @jit
+def draw_future(simulation: Simulation, owners: np.ndarray, rng: np.ndarray) -> None:
+    """Fill the `future` with a trajectory in each lane. `owners` are the literals' variables."""
+    marginals, exogenous, future = simulation.marginals, simulation.exogenous, simulation.future
+    for step in range(len(future)):
+        _advance(simulation, step, step + 1)
+        for lane in range(WIDTH):
+            owner, point = -1, 0.0
+            for row, literal in enumerate(exogenous):
+                if owners[literal] != owner:
+                    owner, point = owners[literal], uniform(rng)
+                probability = marginals[step + 1, literal, lane]
+                future[step, row, lane] = 0 <= point < probability
+                marginals[step + 1, literal, lane] = future[step, row, lane]
+                point -= probability
+
+
+@jit
 def ascend(
-    forward: Any,
+    simulation: Simulation,
     backward: Any,
-    marginals: np.ndarray,
-    weights: np.ndarray,
-    first_entry: np.ndarray,
     policy: np.ndarray,
     slopes: np.ndarray,
     rates: np.ndarray,
@@ -71,16 +112,17 @@ def ascend(
     right up to the step `known`.
     """
     code, registers, outputs = backward
+    _, forward, _, first_entry, marginals, weights, _, _ = simulation
     depth, entries, size = len(weights), first_entry[-1], marginals.shape[1] - 1
     for step in range(known, depth):
         for entry in range(entries):
-            copy_row(forward[1], size + entry, policy, step * entries + entry)
-        _advance(forward, marginals, step, step + 1)
+            copy_row(forward, size + entry, policy, step * entries + entry)
+        _advance(simulation, step, step + 1)
     for lane in range(WIDTH):
         for row in range(size):
             registers[size + entries + row, lane] = 0.0
         for entry in range(entries):
-            forward[1][size + entry, lane] = 0.0
+            forward[size + entry, lane] = 0.0
     for step in range(depth - 1, fixed - 1, -1):
         for row in range(size):
             copy_row(registers, row, marginals, step * (size + 1) + row)
@@ -137,33 +179,31 @@ def commit(
 
 @jit
 def improve(
-    program: Any,
-    marginals: np.ndarray,
-    weights: np.ndarray,
-    first_entry: np.ndarray,
+    simulation: Simulation,
     plans: np.ndarray,
     values: np.ndarray,
     rounds: int,
     rng: np.ndarray,
 ) -> None:
     """Local search: each plan is changed at random, and keeps a change that is no worse."""
-    trials, scores, depth = np.empty_like(plans), np.empty(WIDTH), len(weights)
+    trials, scores, depth = np.empty_like(plans), np.empty(WIDTH), len(simulation.weights)
+    first_entry = simulation.first_entry
     for _ in range(rounds):
         for lane in range(WIDTH):
-            _copy(trials[lane], plans[lane], 0, depth)
+            copy_steps(trials[lane], plans[lane], depth)
             _mutate(trials[lane], plans, depth, first_entry, rng)
             while uniform(rng) < 0.4:
                 _mutate(trials[lane], plans, depth, first_entry, rng)
-        score(program, marginals, weights, trials, scores)
+        score(simulation, trials, scores)
         for lane in range(WIDTH):
             if scores[lane] >= values[lane]:
                 values[lane] = scores[lane]
-                _copy(plans[lane], trials[lane], 0, depth)
+                copy_steps(plans[lane], trials[lane], depth)
 
 
 @jit(forceinline=True)
-def _copy(target: np.ndarray, source: np.ndarray, start: int, stop: int) -> None:
-    for step in range(start, stop):
+def copy_steps(target: np.ndarray, source: np.ndarray, steps: int) -> None:
+    for step in range(steps):
         for slot in range(target.shape[1]):
             target[step, slot] = source[step, slot]
 

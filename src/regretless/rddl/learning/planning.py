@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from regretless.rddl.budget import Budget
 from regretless.rddl.expressions import FALSE
 from regretless.rddl.lagrangian import LagrangianPlanner, RelaxedPolicy, lagrangian_planner
 from regretless.rddl.learning.experience import Experience, Model
 from regretless.rddl.learning.tables import Tables
-from regretless.rddl.lookahead import Budget, Lookahead
+from regretless.rddl.lookahead import Lookahead
 from regretless.rddl.mean_field import MeanField
-from regretless.rddl.planner import limits
 from regretless.rddl.simulator import Simulator
 from regretless.saved_state import SavedState, State
 
@@ -86,7 +86,7 @@ class Plan:
         parameters = network.parameters(model)
         self._search = Lookahead(network.simulator, network.field, seed)
         self._search.set_parameters(parameters)
-        self._limits = limits(None, simulations)
+        self._simulations = simulations
         self._lagrangian = network.lagrangian if relaxes else None
         if self._lagrangian:
             self._lagrangian.set_parameters(parameters)
@@ -140,7 +140,7 @@ class Plan:
     def _by_search(self, state: np.ndarray, steps_left: int) -> np.ndarray:
         self._visits[key := state.tobytes()] += 1
         if self._visits[key].bit_count() == 1:
-            budget = Budget(*self._limits, time.perf_counter)
+            budget = Budget(None, self._simulations, time.perf_counter)
             self._chosen[key] = self._search.decide(state, steps_left, budget)
         return self._chosen[key]
 

@@ -1,0 +1,106 @@
+"""The searches, each beside exact Q-values or a closed form."""
+
+import copy
+import pickle
+import time
+from functools import cache
+
+import numpy as np
+import pytest
+
+from regretless import rddl
+from regretless.rddl import search
+from regretless.rddl.budget import Budget
+from regretless.rddl.circuit import WIDTH
+from regretless.rddl.exact import tabulate
+from regretless.rddl.lookahead import Lookahead
+from regretless.rddl.mean_field import MeanField
+from regretless.rddl.reachable import cases_of
+from regretless.rddl.tree import TreeSearch
+from regretless.rng import stream
+
+competition = cache(rddl.read)
+
+
+def budget(simulations):
+    return Budget(None, simulations, time.perf_counter)
+
+
+def shortfall(model, decide, steps, seed=0):
+    """The sum of V* − Q* over the first steps of an episode, and V* at its start."""
+    table, simulator = tabulate(model), rddl.Simulator(model)
+    rows, mdp = table.mdp.csr, table.mdp
+    first = rows.first_pair[: mdp.states + 1]
+    ends = rows.first_entry[: first[-1] + 1]
+    values, q_values = np.zeros(mdp.states), []
+    for _ in range(model.horizon):
+        later = rows.probability[: ends[-1]] * values[rows.successor[: ends[-1]]]
+        q_values.append(rows.reward[: first[-1]] + np.add.reduceat(later, ends[:-1]))
+        values = np.maximum.reduceat(q_values[-1], first[:-1])
+    state, rng, total = model.start, np.random.default_rng(seed), 0.0
+    for left in range(model.horizon, model.horizon - steps, -1):
+        action, here = decide(state, left), table.states.number(state)
+        own = slice(first[here], first[here + 1])
+        (taken,) = np.flatnonzero((table.actions[mdp.pair_action[own]] == action).all(axis=1))
+        total += q_values[left - 1][own].max() - q_values[left - 1][own][taken]
+        state = simulator.step(state[None], action[None], rng)[0][0]
+    return total, values[0]
+
+
+@pytest.mark.parametrize("name", ["TriangleTireworld", "CrossingTraffic", "SkillTeaching"])
+def test_the_tree_search_finds_the_optimal_policy_that_no_fixed_plan_has(name):
+    model = competition(name, 2)
+    planner = rddl.Planner(model, simulations=100_000, exact=False, seed=1)
+    lost, optimum = shortfall(model, planner.decide, 12)
+    assert lost <= 0.002 * abs(optimum)
+
+
+def test_a_tree_that_is_far_from_whole_gives_no_advice_and_sits_out_ever_longer():
+    model = competition("CrossingTraffic", 10)
+    field, due = MeanField(model), []
+    lookahead = Lookahead(rddl.Simulator(model), field, 1)
+    tree = TreeSearch(model, cases_of(model, 100, distinct=True), field, 1)
+    for left in range(40, 28, -1):
+        if tree.is_due(left, allowed := budget(40_000)):
+            lookahead.begin(model.start, left, allowed)
+            assert tree.decide(model.start, lookahead, allowed) is None
+            assert allowed.share < 0.9
+            due.append(40 - left)
+    assert due == [0, 2, 6]
+
+
+def test_hindsight_on_the_traffic_makes_the_robot_step_aside_and_wait():
+    """Driving straight on, the best fixed plan, loses 19 of the 35 that are to be won."""
+    model = competition("CrossingTraffic", 2)
+    lookahead = Lookahead(rddl.Simulator(model), MeanField(model), 1)
+    lost, _ = shortfall(model, lambda *given: lookahead.decide(*given, budget(40_000)), 1)
+    assert lost == 0
+
+
+def test_a_sampled_future_has_the_simulators_frequencies():
+    model, steps, batches = competition("EarthObservation", 1), 3, 300
+    field, simulator = MeanField(model), rddl.Simulator(model)
+    owners = model.literal_meanings[0]
+    names = {model.variables[v].name.partition("___")[0] for v in owners[field.exogenous]}
+    assert names == {"visibility"}
+    lookahead = Lookahead(simulator, field, 1)
+    future, rng, drawn = np.empty((steps, len(field.exogenous), WIDTH)), stream(1), []
+    simulation = lookahead.simulation()._replace(exogenous=field.exogenous, future=future)
+    for _ in range(batches):
+        search.draw_future(simulation, owners, rng)
+        drawn.append(future[-1].mean(axis=1))
+    states, generator = np.tile(model.start, (batches * WIDTH, 1)), np.random.default_rng(1)
+    for _ in range(steps):
+        states = simulator.step(states, simulator.actions.idle(states), generator)[0]
+    expected = model.indicators(states)[:, field.exogenous].mean(axis=0)
+    assert np.mean(drawn, axis=0) == pytest.approx(expected, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["Elevators", "Tamarisk"])
+def test_a_copy_of_a_planner_goes_on_as_it_does(name):
+    model = competition(name, 2)
+    planner = rddl.Planner(model, simulations=2000, exact=False, seed=1)
+    planner.decide(model.start, 40)
+    copies = [copy.deepcopy(planner), pickle.loads(pickle.dumps(planner))]
+    chosen = [[own.decide(model.start, n) for n in range(39, 34, -1)] for own in [planner, *copies]]
+    assert (np.array(chosen) == chosen[0]).all()
