@@ -1,5 +1,6 @@
 """Networks as weakly coupled MDPs: components, conversions and the Lagrangian planner."""
 
+import pickle
 from dataclasses import replace
 from functools import cache
 
@@ -121,10 +122,14 @@ def test_the_factored_planner_plays_an_instance_by_its_dictionaries():
     local = policy.act(values := parts.values(model.decode_state(state)))
     action = parts.action(local)
     assert len(action) == 1
+    with pytest.raises(InputError, match="state"):
+        parts.values(state[1:])
+    with pytest.raises(InputError, match="should hold 4 local actions"):
+        parts.action(local + 3)
     cases = np.tile(state, (4000, 1)), np.tile(model.encode_action(action), (4000, 1))
     following, rewards, _ = rddl.Simulator(model).step(*cases, rng)
     assert factored.step_reward(values, local) == pytest.approx(rewards[0])
-    seen = np.eye(factored.start.shape[1])[parts.values(following)].mean(axis=0)
+    seen = np.eye(factored.start.shape[1])[parts.all_values(following)].mean(axis=0)
     assert seen == pytest.approx(factored.next_probabilities(values, local), abs=0.03)
 
 
@@ -247,7 +252,7 @@ def test_the_lagrangian_planner_is_near_the_optimum(fleet, rollouts):
 
 def test_rollouts_estimate_the_return_of_the_relaxed_policy(fleet):
     model, rng = fleet(), np.random.default_rng(0)
-    planner, count = LagrangianPlanner(model), 4000
+    planner, count = pickle.loads(pickle.dumps(LagrangianPlanner(model))), 4000
     policy = planner.policy(model.start, 5)
     actions = policy.candidates(model.start, 3)
     estimates = policy.q_values(model.start, actions) + policy.gains(model.start, actions, 500, rng)

@@ -56,7 +56,10 @@ class _Budget(NamedTuple):
 
 
 class Decomposition:
-    """The components of a network. State variables and then choices are numbered as its fluents."""
+    """The components of a network, with the ways between their values and actions and its own.
+
+    Here a fluent is a number: the state variables come first, and then the choices.
+    """
 
     def __init__(self, network: Network) -> None:
         self.network, self.graph = network, network.graph.copy()
@@ -66,10 +69,11 @@ class Decomposition:
             raise self.refusal("its episodes can end before the horizon")
         if network.parameters:
             self.obstacles.append("some of its numbers are unknown")
+        self._count = len(network.variables)
         self._most_work = self.graph.rebuilt + MAX_WORK
         self._fluent = {n: place for place, v in enumerate(network.variables) for n in v.literals}
-        self._fluent |= {n: place for place, n in enumerate(network.action_literals, len(self))}
-        self._groups = DisjointSet(range(len(self) + len(network.choices)))
+        self._fluent |= {n: place for place, n in enumerate(network.action_literals, self._count)}
+        self._groups = DisjointSet(range(self._count + len(network.choices)))
         self._drawn = {n: k for k, v in enumerate(network.intermediates) for n in v.literals}
         self._outcomes = [
             [self.graph.substitution(known) for known in _outcomes(v.literals, v.first)]
@@ -78,10 +82,10 @@ class Decomposition:
         graph, choices = self.graph, self.graph.mask(network.action_literals)
 
         self._join(self._draws(), "a random draw")
-        runs = [sorted(run) for run in self._groups.subsets() if min(run) < len(self)]
+        runs = [sorted(run) for run in self._groups.subsets() if min(run) < self._count]
         factors = {run[0]: (run, self._joint_probabilities(run)) for run in runs}
         reads = {first: self.fluents(nodes) for first, (_, nodes) in factors.items()}
-        acting = ({first} | {n for n in read if n >= len(self)} for first, read in reads.items())
+        acting = ({first} | {n for n in read if n >= self._count} for first, read in reads.items())
         self._join(acting, "the effect of an action")
         offset, terms = graph.terms(network.reward)
         reward = graph.linear([(self._expected(n), weight) for n, weight in terms], offset)
@@ -95,14 +99,12 @@ class Decomposition:
         self.budget = budget.limit
         groups = sorted(map(sorted, self._groups.subsets()))
         own_rules, self.shared_rules = self._by_group(rules)
-        unsettled = -1 if network.parameters else graph.mask(self.shared_rules) & choices
-        own_rewards, shared = self._by_group(
-            [n for n in rewards if not (graph.support[n] or -1) & unsettled]
-        )
-        self.shared_reward = graph.sum(
-            shared + [n for n in rewards if (graph.support[n] or -1) & unsettled]
-        )
-        """What is in no component's table: it reads several, or rests on a shared rule."""
+        ruled = graph.mask(self.shared_rules) & choices
+        apart = {n for n in rewards if network.parameters or graph.support[n] & ruled}
+        own_rewards, shared = self._by_group([n for n in rewards if n not in apart])
+        self.shared_reward = graph.sum([*shared, *sorted(apart)])
+        """What no component's table can hold: it reads several, or a parameter, or a choice that
+        others' values may forbid."""
         own_costs = self._by_group(budget.terms)[0]
         own_rewards[self._groups[0]].append(graph.constant(offset))
         self.components = []
@@ -113,21 +115,24 @@ class Decomposition:
             rule = graph.conjunction(own_rules[key])
             self.components.append(self._component(group, own, [*tables, rule]))
         self._lay_out()
-
-    def __len__(self) -> int:
-        """The number of state variables, which is that of the first choice among the fluents."""
-        return len(self.network.variables)
+        self._outcomes.clear()  # closures, which could not be pickled
 
     @property
     def names(self) -> list[tuple[str, ...]]:
         """Per component, its state fluents and then its action choices."""
-        fluents = ([*c.variables, *(len(self) + n for n in c.choices)] for c in self.components)
+        fluents = ([*c.variables, *(self._count + n for n in c.choices)] for c in self.components)
         return [tuple(map(self._name, own)) for own in fluents]
 
-    def values(self, state: Mapping[str, Any] | ArrayLike) -> np.ndarray:
-        """Each component's value, in one of pyRDDLGym's dictionaries or in rows of numbers."""
-        numbers = self.network.encode_state(state) if isinstance(state, Mapping) else state
-        return np.einsum("...cv,cv->...c", np.take(numbers, self._members, -1), self._strides)
+    def values(self, state: Any) -> np.ndarray:
+        """Each component's value in a state: pyRDDLGym's dictionary, or the values' numbers."""
+        read = (
+            self.network.encode_state if isinstance(state, Mapping) else self.network.checked_state
+        )
+        return self.all_values(read(state))
+
+    def all_values(self, states: np.ndarray) -> np.ndarray:
+        """The same for valid states along leading axes."""
+        return np.einsum("...cv,cv->...c", states.take(self._members, axis=-1), self._strides)
 
     def choices(self, local: np.ndarray) -> np.ndarray:
         """A flag for each choice, from each component's local action. Leading axes are kept."""
@@ -170,7 +175,9 @@ class Decomposition:
 
     def _name(self, fluent: int) -> str:
         variables, choices = self.network.variables, self.network.choices
-        return variables[fluent].name if fluent < len(self) else str(choices[fluent - len(self)])
+        return (
+            variables[fluent].name if fluent < self._count else str(choices[fluent - self._count])
+        )
 
     def _listing(self, fluents: Iterable[int]) -> str:
         first, *others = sorted(fluents)
@@ -178,8 +185,8 @@ class Decomposition:
         return ", ".join(map(self._name, [first, *others[:2]])) + more
 
     def _fits(self, fluents: set[int]) -> bool:
-        values = math.prod(int(self.network.sizes[n]) for n in fluents if n < len(self))
-        count = sum(n >= len(self) for n in fluents)
+        values = math.prod(int(self.network.sizes[n]) for n in fluents if n < self._count)
+        count = sum(n >= self._count for n in fluents)
         most = min(count, self.network.max_choices, MAX_PAIRS.bit_length())
         sets = sum(math.comb(count, size) for size in range(most + 1))
         is_small = values <= MAX_VALUES or len(fluents) - count == 1
@@ -218,7 +225,7 @@ class Decomposition:
             for other in {groups[n] for n in read} - {groups[first]}:
                 links[groups[first]].add(other)
                 links[other].add(groups[first])
-        passive = DisjointSet(key for key in links if max(groups.subset(key)) < len(self))
+        passive = DisjointSet(key for key in links if max(groups.subset(key)) < self._count)
         for key in passive:
             for other in links[key]:
                 if other in passive:
@@ -298,7 +305,7 @@ class Decomposition:
         """A group of fluents, with the `tables` of its reward, its cost and what is legal."""
         network = self.network
         variables = [n for run, _ in runs for n in run]
-        choices = [n - len(self) for n in group if n >= len(self)]
+        choices = [n - self._count for n in group if n >= self._count]
         states = np.ones((1, 0), bool)
         for variable in (network.variables[n] for n in variables):
             states = combined(states, np.eye(len(variable.values), dtype=bool)[:, variable.first :])
@@ -309,7 +316,9 @@ class Decomposition:
         literals += [network.action_literals[n] for n in choices]
         results = Tape(self.graph, literals, tables)(combined(states, actions))
         reward, cost, allowed = results.T.reshape(3, len(states), len(actions))
-        legal = (allowed > 0) & np.isfinite(reward)
+        legal = allowed > 0
+        if not np.isfinite(reward[legal]).all():
+            raise self.refusal(f"the reward is not always finite for {self._listing(group)}")
         if not legal[:, 0].all():
             raise self.refusal(f"doing nothing is not always legal for {self._listing(group)}")
         kept, factors = legal.any(axis=0), [nodes for _, nodes in runs]

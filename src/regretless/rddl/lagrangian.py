@@ -135,7 +135,7 @@ class LagrangianPlanner:
 
     def local_states(self, states: np.ndarray) -> np.ndarray:
         """Each component's local state. Leading axes are kept."""
-        return self.parts.values(states) + self.model.local_states.first[:-1]
+        return self.parts.all_values(states) + self.model.local_states.first[:-1]
 
     def made_legal(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """The actions, mended in place where they break a rule that components share."""
