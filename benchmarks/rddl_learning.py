@@ -30,6 +30,7 @@ THESIS = {"kind": "mbie", "replan": "thesis", "discount": 0.9}
 LEARNERS = {
     "psrl": {"kind": "rddl-psrl", "simulations": SIMULATIONS},
     "dbn-e3": {"kind": "rddl-dbn-e3", "simulations": SIMULATIONS},
+    "dbn-e3-rows": {"kind": "rddl-dbn-e3", "known": "rows", "simulations": SIMULATIONS},
     "factored-realistic": {"kind": "rddl-mbie", "variant": "realistic", "simulations": SIMULATIONS},
     "factored-proper": {"kind": "rddl-mbie", "variant": "proper", "simulations": SIMULATIONS},
     "flat-realistic": THESIS | {"variant": "realistic"},
@@ -42,6 +43,7 @@ ORDERINGS = {
 LABELS = {
     "psrl": "posterior sampling",
     "dbn-e3": "DBN-E³",
+    "dbn-e3-rows": "DBN-E³, by rows",
     "factored-realistic": "factored MBIE, realistic",
     "factored-proper": "factored MBIE, proper",
     "flat-realistic": "the thesis's MBIE, realistic",
@@ -95,7 +97,7 @@ def scores_in(folder):
     found = {}
     for name in LEARNERS:
         paths = (
-            folder / f"{name}-{run}.json" for run in range(len(list(folder.glob(f"{name}-*"))))
+            folder / f"{name}-{run}.json" for run in range(len(list(folder.glob(f"{name}-[0-9]*"))))
         )
         if runs := [json.loads(path.read_text()) for path in paths]:
             found[name] = (np.array(runs) - baseline) / (np.mean(planner) - baseline)

@@ -185,14 +185,17 @@ def test_mbie_moves_the_papers_mass_to_the_better_value(variant, moved):
     assert agent.planning_model().probabilities[:, 1] == pytest.approx(0.2 + moved, abs=1e-4)
 
 
-def test_dbn_e3_tries_each_action_before_it_plans():
+@pytest.mark.parametrize("known", ["values", "rows"])
+def test_dbn_e3_tries_each_action_before_it_plans(known):
     env = competition("GameOfLife", 1)
-    agent, state = DBNE3(Task.of(env), known_after=2, seed=1), env.rddl_network.start
+    agent, state = DBNE3(Task.of(env), known=known, known_after=2, seed=1), env.rddl_network.start
     taken = []
     for _ in range(2 * 9):
         taken.append(agent.act(state))
         agent.observe(state, taken[-1], 0.0, state, False)
     assert np.bincount(taken).tolist() == [0] + [2] * 9  # each cell has a table of its own
+    contexts = 4 * 4 + 4 * 6 + 9 if known == "rows" else 9  # by the living neighbours, or not
+    assert (len(agent.unknown), (~agent.unknown).sum()) == (2 * 2 * contexts, 2 * 9)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)

@@ -132,7 +132,7 @@ class _Factoring:
         return tuple(sorted({self._place[literal] for literal in read if literal in self._place}))
 
     def _alike_parents(self, nodes: list[int], own: int | None) -> list[list[int]]:
-        """The variable itself and each enumerated parent stand alone."""
+        """The variable itself and each enumerated parent stand alone. No action is like a state."""
         sets: list[list[int]] = []
         deadline = min(self._graph.rebuilt + MAX_COMPARING, self._deadline)
         for place in self._parents(nodes):
@@ -147,7 +147,8 @@ class _Factoring:
     def _can_swap(self, nodes: list[int], one: int, other: int) -> bool:
         graph = self._graph
         literals = self._literals[one] + self._literals[other]
-        if one in self._enumerated or other in self._enumerated:
+        is_mixed = other < len(self._network.variables) <= one
+        if is_mixed or one in self._enumerated or other in self._enumerated:
             return False
         swapped = graph.substitution(dict(zip(literals, literals[::-1], strict=True)))
         return all(swapped(node) == node for node in nodes)

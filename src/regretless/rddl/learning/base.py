@@ -11,7 +11,7 @@ from regretless.agents.task import Task
 from regretless.errors import InputError
 from regretless.rddl.agents import RDDLAgent
 from regretless.rddl.learning.experience import Experience, Model
-from regretless.rddl.learning.planning import Filled, LearntNetwork, Plan
+from regretless.rddl.learning.planning import LearntNetwork, Plan
 from regretless.saved_state import SavedState, State, generator_words
 from regretless.seeds import derive
 
@@ -36,7 +36,12 @@ class Learner(RDDLAgent):
         self._generator = np.random.default_rng(derive(seed, "agent"))
         self._plan: Plan | None = None
         self._is_outdated = True
+        self._tables = {
+            "transitions": self.experience.transitions,
+            "rewards": self.experience.rewards,
+        }
         self._filled, self._compiled_at = self._filled_now(), 0
+        """How far the tables were filled, and the steps, when new rows last entered a network."""
         self._networks: dict[str, LearntNetwork] = {}
         self._returns, self._planner = ReturnBounds(2), SEARCH
         self._episode_return: float | None = None
@@ -91,11 +96,7 @@ class Learner(RDDLAgent):
         return super().saved_state() | {
             "experience": self.experience.saved_state(),
             "generator": generator_words(self._generator),
-            "compiled": {
-                "steps": self._compiled_at,
-                "transitions": self._filled[0],
-                "rewards": self._filled[1],
-            },
+            "compiled": {"steps": self._compiled_at, **self._filled},
             "plan": self._plan and self._plan.saved_state(),
             "is_outdated": self._is_outdated,
             "returns": self._returns.saved_state(),
@@ -105,14 +106,11 @@ class Learner(RDDLAgent):
 
     def restore_state(self, saved: SavedState) -> None:
         super().restore_state(saved)
-        experience, compiled = self.experience, saved.part("compiled")
-        experience.restore_state(saved.part("experience"))
+        compiled = saved.part("compiled")
+        self.experience.restore_state(saved.part("experience"))
         self._generator, self._compiled_at = saved.generator("generator"), compiled.integer("steps")
-        transitions, rewards = experience.transitions, experience.rewards
-        self._filled = (
-            transitions.checked_filled(compiled, "transitions", transitions.filled),
-            rewards.checked_filled(compiled, "rewards", rewards.filled),
-        )
+        for name, tables in self._tables.items():
+            self._filled[name] = tables.checked_filled(compiled, name, tables.filled)
         self._is_outdated = saved.flag("is_outdated")
         self._returns.restore_state(saved.part("returns"))
         self._planner = saved.integer("planner", high=RELAXATION)
@@ -139,28 +137,34 @@ class Learner(RDDLAgent):
     def _relaxes(self) -> bool:
         return self._planner == RELAXATION
 
+    def _row_visits(self) -> dict[str, np.ndarray]:
+        return {"transitions": self.experience.visits, "rewards": self.experience.reward_visits}
+
     def _misses_rows(self) -> bool:
-        experience, steps = self.experience, self.experience.steps
-        missed = np.delete(experience.visits, experience.transitions.in_use(self._filled[0])).sum()
-        missed += np.delete(
-            experience.reward_visits, experience.rewards.in_use(self._filled[1])
-        ).sum()
+        steps, missed = self.experience.steps, 0.0
+        for name, visits in self._row_visits().items():
+            missed += np.delete(visits, self._tables[name].in_use(self._filled[name])).sum()
         is_due = steps >= COMPILING_GROWTH * self._compiled_at or missed >= MISSED_SHARE * steps
         return bool(missed and is_due)
 
     def _network(self) -> LearntNetwork:
         """The network that `planning_model` has the numbers of."""
-        if "reward" not in self._networks:
-            experience = self.experience
-            self._networks["reward"] = LearntNetwork(experience, experience.rewards, self._filled)
-        return self._networks["reward"]
+        return self._network_paying("rewards")
 
-    def _filled_now(self) -> Filled:
-        return self.experience.transitions.filled.copy(), self.experience.rewards.filled.copy()
+    def _network_paying(self, name: str) -> LearntNetwork:
+        """The network whose reward is the sum of the tables with this name."""
+        if name not in self._networks:
+            filled = self._filled["transitions"], self._filled[name]
+            self._networks[name] = LearntNetwork(self.experience, self._tables[name], filled)
+        return self._networks[name]
+
+    def _filled_now(self) -> dict[str, np.ndarray]:
+        return {name: tables.filled.copy() for name, tables in self._tables.items()}
 
     def _estimated_plan(self) -> Plan:
         """A plan on the estimate, with a network of its own so that learning is not disturbed."""
-        experience, filled = self.experience, self._filled_now()
+        experience = self.experience
+        filled = experience.transitions.filled, experience.rewards.filled
         if not experience.steps:
             raise InputError("the agent has not yet acted")
         rows = int(np.concatenate(filled).sum())

@@ -19,14 +19,15 @@ from regretless.saved_state import SavedState, State
 
 RELAXED_STEPS = 10
 """A relaxation is followed for so many steps, and looks twice as far."""
-Filled = tuple[np.ndarray, np.ndarray]
-"""How far the tables of the transitions and of the reward were filled at some time."""
 
 
 class LearntNetwork:
     """The network of the rows in use, compiled once for all the numbers that they may be given."""
 
-    def __init__(self, experience: Experience, rewards: Tables, filled: Filled) -> None:
+    def __init__(
+        self, experience: Experience, rewards: Tables, filled: tuple[np.ndarray, np.ndarray]
+    ) -> None:
+        """`filled` is how far the tables of the transitions and of the `rewards` are taken."""
         rules, transitions = experience.rules, experience.transitions
         graph = rules.graph.copy()
         firsts = np.array([rules.variables[owner].first for owner in transitions.owners])
