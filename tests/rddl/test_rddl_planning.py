@@ -16,6 +16,7 @@ from regretless.rddl import expectation, mean_field, native
 from regretless.rddl.circuit import evaluate
 from regretless.rddl.exact import TooLargeError, optimal_policy, tabulate
 from regretless.rddl.files import competition_files
+from regretless.rddl.mutex import mutex_groups
 
 competition = cache(rddl.read)
 
@@ -74,6 +75,9 @@ def test_a_large_instance_is_refused_a_table():
 
 def random_marginals(model, field, rng):
     marginals = [rng.dirichlet(np.ones(size)) for size in model.sizes]
+    for group in mutex_groups(model):
+        for member, p in zip(group, rng.dirichlet(np.ones(len(group))), strict=True):
+            marginals[member] = np.array([1 - p, p])
     slots = [rng.dirichlet(np.ones(size)) for size in np.diff(field.first_entry)]
     own = [p[variable.first :] for p, variable in zip(marginals, model.variables, strict=True)]
     return marginals, slots, np.concatenate(own + slots)
@@ -105,6 +109,8 @@ def test_the_mean_field_is_the_expectation_over_independent_variables(name):
     field = mean_field.MeanField(model)
     marginals, slots, inputs = random_marginals(model, field, rng)
     states = np.transpose([rng.choice(len(p), count, p=p) for p in marginals])
+    for group in mutex_groups(model):  # each is one variable
+        states[:, group] = rng.multinomial(1, [marginals[member][1] for member in group], count)
     passes = field.guards(model.indicators(states)) > 0
     actions = np.zeros((count, len(model.choices) + 1), bool)
     for first, p in zip(field.first_entry, slots, strict=False):

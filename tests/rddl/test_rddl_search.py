@@ -15,6 +15,7 @@ from regretless.rddl.circuit import WIDTH
 from regretless.rddl.exact import tabulate
 from regretless.rddl.lookahead import Lookahead
 from regretless.rddl.mean_field import MeanField
+from regretless.rddl.mutex import mutex_groups
 from regretless.rddl.reachable import cases_of
 from regretless.rddl.tree import TreeSearch
 from regretless.rng import stream
@@ -97,10 +98,45 @@ def test_a_sampled_future_has_the_simulators_frequencies():
 
 
 @pytest.mark.parametrize("name", ["Elevators", "Tamarisk"])
-def test_a_copy_of_a_planner_goes_on_as_it_does(name):
+def test_a_copy_of_a_planner_without_a_tree_goes_on_as_it_does(name):
     model = competition(name, 2)
     planner = rddl.Planner(model, simulations=2000, exact=False, seed=1)
     planner.decide(model.start, 40)
     copies = [copy.deepcopy(planner), pickle.loads(pickle.dumps(planner))]
     chosen = [[own.decide(model.start, n) for n in range(39, 34, -1)] for own in [planner, *copies]]
     assert (np.array(chosen) == chosen[0]).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "number", "expected"),
+    [
+        ("Elevators", 2, ["elevator-at-floor"] * 2),
+        ("Sokoban", 0, ["man"]),
+        ("Wildfire", 2, []),
+        ("AcademicAdvising", 2, []),
+    ],
+)
+def test_mutex_groups_are_positions_and_hold_in_every_reachable_state(name, number, expected):
+    model = competition(name, number)
+    groups = mutex_groups(model)
+    assert [model.variables[own[0]].name.partition("___")[0] for own in groups] == expected
+    for group in groups:
+        assert tabulate(model).states.values(slice(None))[:, group].sum(axis=1).max() == 1
+
+
+@pytest.mark.parametrize(("name", "number"), [("CooperativeRecon_ippc2018", 6), ("Logistics", 0)])
+def test_plans_for_several_agents_find_a_reward_that_takes_many_steps(name, number):
+    """Both have a limit for each agent, written in Logistics as `< 2`, and rules that tie them."""
+    model = competition(name, number)
+    lookahead = Lookahead(rddl.Simulator(model), MeanField(model), 1)
+    lookahead.decide(model.start, 20, budget(8000))
+    plan, field = lookahead.plan[:20], lookahead._field
+    simulator, rng = rddl.Simulator(model), np.random.default_rng(0)
+    states, total = np.tile(model.start, (50, 1)), 0
+    for entries in plan:
+        wanted = np.zeros((len(states), len(model.choices) + 1), bool)
+        wanted[:, field.choices[entries]] = field.guards(model.indicators(states))[:, entries] > 0
+        actions = np.array(list(map(simulator.actions.nearest, states, wanted[:, :-1])))
+        states, rewards, _ = simulator.step(states, actions, rng)
+        total += rewards.mean()
+    assert total > 0.5 + simulator.rollouts("noop", 1).mean()

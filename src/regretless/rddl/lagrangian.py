@@ -46,8 +46,11 @@ _TIE = 1e-9
 class LagrangianPlanner:
     """Chooses legal actions by the Lagrangian relaxation of a network's budget."""
 
-    def __init__(self, network: Network, seed: int | None = None) -> None:
+    def __init__(self, network: Network, seed: int | None = None, *, strict: bool = False) -> None:
+        """With `strict`, a network that is not exactly weakly coupled is refused at once."""
         self.network, self.parts = network, decompose(network)
+        if strict and self.parts.obstacles:
+            raise self.parts.refusal(self.parts.obstacles[0])
         self._acting = [bool(c.variables) and len(c.actions) > 1 for c in self.parts.components]
         if sum(self._acting) < 2:
             raise self.parts.refusal("it has no two components with actions of their own")
@@ -228,10 +231,10 @@ class RelaxedPolicy:
         return knapsacks(self._local, own, np.ones(own.shape[1]), advantage)
 
 
-def lagrangian_planner(network: Network, seed: int | None = None) -> LagrangianPlanner | None:
+def lagrangian_planner(network: Network, *, strict: bool = False) -> LagrangianPlanner | None:
     """The planner, unless the network has no such components or their circuit is too large."""
     with suppress(InputError):
-        return LagrangianPlanner(network, seed)
+        return LagrangianPlanner(network, strict=strict)
     return None
 
 

@@ -5,6 +5,7 @@ Keller and Khardon 2019). The variables are taken as independent before each ste
 next marginal is its exact expectation under that assumption.
 """
 
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from regretless.rddl.circuit import ZERO, Circuit
 from regretless.rddl.expectation import Expectation
 from regretless.rddl.expressions import FALSE, TRUE
+from regretless.rddl.mutex import mutex_groups
 from regretless.rddl.native import NativeProgram
 from regretless.rddl.network import Network
 from regretless.rddl.slots import Entry, slots_of
@@ -45,13 +47,13 @@ class MeanField:
         """The state literals that change at random, whatever is done."""
         self.first_entry = np.cumsum([0, *(len(own) + 1 for own in held)])
 
-        drawn = network.intermediates + network.variables
-        variables = [(own, False) for own in held] + [(v.literals, not v.first) for v in drawn]
+        drawn, groups = network.intermediates + network.variables, _merged(network)
+        variables = [(own, False) for own in held] + _independent(network, groups)
         expectation = Expectation(graph, circuit, variables)
         state = expectation.inputs(network.state_literals)
         entries = [gate for own in held for gate in [circuit.input(), *expectation.inputs(own)]]
         given = expectation.inputs(network.parameters)
-        following = []
+        following: dict[int, int] = {}
         for place, variable in enumerate(drawn):
             marginals = [expectation(planned(node)) for node in variable.probabilities]
             if not variable.first:  # or an error in their sum would grow with every step
@@ -59,25 +61,50 @@ class MeanField:
             if place < len(network.intermediates):
                 expectation.gates.update(zip(variable.literals, marginals, strict=True))
             else:
-                following += marginals
+                following.update(zip(variable.literals, marginals, strict=True))
+        for group in groups:
+            scaled = _held_to_one(circuit, [following[literal] for literal in group])
+            following.update(zip(group, scaled, strict=True))
         reward = expectation(planned(network.reward))
         low, high = graph.bounds[network.reward]
         penalty = min(2 * network.horizon * (high - low) + 1, 1e9)
-        for rule in slots.left_over:
-            reward = circuit.add(reward, expectation(graph.negation(planned(rule))), -penalty)
-
         costs = expectation(planned(graph.sum(slots.costs)))
+        for rule in slots.left_over:
+            broken = circuit.function("max", expectation(graph.negation(planned(rule))), ZERO)
+            reward, costs = (circuit.add(own, broken, -penalty) for own in (reward, costs))
+
         costates = [circuit.input() for _ in range(len(state) + 2)]
         seeds: dict[int, int] = {}
-        for gate, costate in zip([*following, reward, costs], costates, strict=True):
+        for gate, costate in zip([*following.values(), reward, costs], costates, strict=True):
             seeds[gate] = circuit.add(seeds.get(gate, ZERO), costate)
         inputs = state + entries + costates + given
-        self.forward = NativeProgram(circuit.program(inputs, [*following, reward]), len(inputs))
+        self.forward = NativeProgram(
+            circuit.program(inputs, [*following.values(), reward]), len(inputs)
+        )
         slopes = circuit.gradient(seeds, state + entries)
         self.backward = NativeProgram(circuit.program(inputs, slopes), len(inputs))
         self.work = self.forward.work + 8 * len(state) + 100 * len(self.first_entry)
         """About how long a step of a plan takes, in compiled gates."""
         self.parameters = slice(len(inputs) - len(given), len(inputs))
+
+
+def _merged(network: Network) -> list[list[int]]:
+    """The literals of each mutex group."""
+    return [[network.variables[n].literals[0] for n in own] for own in mutex_groups(network)]
+
+
+def _independent(network: Network, groups: list[list[int]]) -> list[tuple[Sequence[int], bool]]:
+    """What is taken as independent: sets of exclusive literals, and whether one always holds."""
+    drawn, grouped = network.intermediates + network.variables, set[int]().union(*groups)
+    alone = [(v.literals, not v.first) for v in drawn if v.literals[0] not in grouped]
+    return [*((literals, False) for literals in groups), *alone]
+
+
+def _held_to_one(circuit: Circuit, marginals: list[int]) -> list[int]:
+    """Those of exclusive literals, scaled down if approximations have taken their sum past 1."""
+    most = circuit.constant(1.001)  # at 1, the usual sum, the maximum would have no derivative
+    total = circuit.function("max", reduce(circuit.add, marginals), most)
+    return [circuit.multiply_add(own, circuit.function("/", most, total)) for own in marginals]
 
 
 def _controlled(network: Network) -> np.ndarray:

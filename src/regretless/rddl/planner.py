@@ -104,26 +104,29 @@ class _Search:
     """The tree search where it holds the whole policy; else the Lagrangian planner or lookahead."""
 
     def __init__(
-        self, model: Network, seed: int | None, lagrangian: LagrangianPlanner | None
+        self, model: Network, seed: int | None, lagrangian: LagrangianPlanner | None = None
     ) -> None:
         self._lagrangian, self._tree = lagrangian, None
-        cases = cases_of(model.guarded, _MAX_CASES, distinct=True)
-        if cases or not lagrangian:
-            if MeanField not in model.derived:
-                model.derived[MeanField] = MeanField(model)
-            field = model.derived[MeanField]
-            self._lookahead = Lookahead(Simulator(model), field, seed)
-            self._tree = TreeSearch(model.guarded, cases, field, seed) if cases else None
+        if lagrangian and not _is_small(model):
+            return
+        if MeanField not in model.derived:
+            model.derived[MeanField] = MeanField(model)
+        field = model.derived[MeanField]
+        self._lookahead = Lookahead(Simulator(model), field, seed)
+        if cases := cases_of(model.guarded, _MAX_CASES, distinct=True):
+            self._tree = TreeSearch(model.guarded, cases, field, seed)
 
     @classmethod
     def of(cls, model: Network, seed: int | None) -> "_Search":
         """The searches that suit a model, with their compiled code loaded."""
-        _load_kernels()
-        lagrangian = lagrangian_planner(model)
-        if not (lagrangian and lagrangian.is_suited):
-            return cls(model, seed, None)
-        lagrangian.decide(model.start, 3, lambda rollouts: not rollouts)
-        lagrangian.seed(seed)
+        lagrangian = lagrangian_planner(model, strict=True)
+        if lagrangian and lagrangian.is_suited:
+            lagrangian.decide(model.start, 3, lambda rollouts: not rollouts)
+            lagrangian.seed(seed)
+        else:
+            lagrangian = None
+        if not lagrangian or _is_small(model):
+            _load_kernels()
         return cls(model, seed, lagrangian)
 
     def decide(self, state: np.ndarray, steps_left: int, budget: Budget) -> np.ndarray:
@@ -142,6 +145,11 @@ class _Search:
         return self._lookahead.finish(budget)
 
 
+def _is_small(model: Network) -> bool:
+    """Whether a tree may hold the policy even if all variables move at random."""
+    return np.log2(model.sizes).sum() <= 20
+
+
 @cache
 def _load_kernels() -> None:
     """Search a tiny network in every way, or compiling would use up some decision's time.
@@ -158,4 +166,4 @@ def _load_kernels() -> None:
     start = np.zeros(2, np.int64)
     coin = Network("coin", graph, variables, [], choices, reward, [], 1, FALSE, start, 3, 1.0)
     for simulations in 20_000, 80:  # the second is too few for a tree
-        _Search(coin, 0, None).decide(start, 3, Budget(None, simulations, time.perf_counter))
+        _Search(coin, 0).decide(start, 3, Budget(None, simulations, time.perf_counter))

@@ -101,16 +101,21 @@ def _groups(
             groups.append(sorted(budget.members))
             grouped |= budget.members
     groups += [[literal] for literal in choices if literal not in grouped]
-    groups = groups if len(groups) <= most else [choices] * most
+    if most < len(groups) <= 2 * most and grouped.issuperset(choices):
+        # These few slots keep many rules, so the limit on all choices is the one left over.
+        rules = [*rules, graph.at_most_zero(graph.linear(((n, 1.0) for n in choices), -most))]
+    elif most < len(groups):
+        groups = [choices] * most
     kept = {
         rule
         for rule, (members, count, is_plain) in budgets.items()
         if is_plain and sum(not members.isdisjoint(group) for group in groups) <= count
     }
-    return groups, [rule for rule in rules if rule not in kept]
+    return groups, [rule for rule in dict.fromkeys(rules) if rule not in kept]
 
 
 def _budget(graph: Graph, rule: int, choices: set[int]) -> _Budget | None:
+    rule = _not_strict(graph, rule)
     if graph.op[rule] not in (Op.AT_MOST_ZERO, Op.IS_ZERO):
         return None
     offset, terms = graph.terms(graph.arguments[rule][0])
@@ -120,3 +125,12 @@ def _budget(graph: Graph, rule: int, choices: set[int]) -> _Budget | None:
     most = math.floor(-offset / min(weights.values()) + 1e-9)
     is_plain = graph.op[rule] is Op.AT_MOST_ZERO and len(set(weights.values())) == 1
     return _Budget(set(weights), most, is_plain and len(weights) == len(terms))
+
+
+def _not_strict(graph: Graph, rule: int) -> int:
+    """x > 0 as 1 − x ≤ 0, where x is a whole number. Any other rule stays as it is."""
+    if graph.op[rule] is Op.NOT and graph.op[inner := graph.arguments[rule][0]] is Op.AT_MOST_ZERO:
+        offset, terms = graph.terms(graph.arguments[inner][0])
+        if offset % 1 == 0 and all(graph.is_boolean[n] and weight % 1 == 0 for n, weight in terms):
+            return graph.at_most_zero(graph.linear([(graph.arguments[inner][0], -1.0)], 1))
+    return rule

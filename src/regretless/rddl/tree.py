@@ -50,6 +50,7 @@ class TreeSearch:
 
     def __init__(self, network: Network, cases: Cases, field: MeanField, seed: int | None) -> None:
         self._network, self._cases, self._step_work = network, cases, field.work
+        self._given = network, cases, field, seed
         self._rng, slots = stream(seed, "tree"), len(field.first_entry) - 1
         most = min(MAX_STATES, _MAX_NUMBERS // (MAX_DEPTH * (slots + 1)))
         self._graph = StateGraph(network, cases, most, MAX_TRANSITIONS, merged=False)
@@ -62,6 +63,10 @@ class TreeSearch:
             array[0] = 0
         self._steps_left = self._depth = self._pause = self._waited = 0
         self._clear()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy begins with an empty tree, since the arrays are large and mostly unused."""
+        return TreeSearch, self._given
 
     def is_due(self, steps_left: int, budget: Budget) -> bool:
         """Whether to search at this decision. It is to be asked once at each."""
