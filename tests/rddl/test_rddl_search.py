@@ -100,7 +100,7 @@ def test_a_sampled_future_has_the_simulators_frequencies():
 @pytest.mark.parametrize("name", ["Elevators", "Tamarisk"])
 def test_a_copy_of_a_planner_without_a_tree_goes_on_as_it_does(name):
     model = competition(name, 2)
-    planner = rddl.Planner(model, simulations=2000, exact=False, seed=1)
+    planner = rddl.Planner(model, simulations=400, exact=False, seed=1)  # too few for a tree
     planner.decide(model.start, 40)
     copies = [copy.deepcopy(planner), pickle.loads(pickle.dumps(planner))]
     chosen = [[own.decide(model.start, n) for n in range(39, 34, -1)] for own in [planner, *copies]]
