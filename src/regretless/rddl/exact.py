@@ -17,6 +17,7 @@ from regretless.rddl.reachable import StateGraph, States, cases_of
 
 MAX_STATES = 2_000_000
 MAX_TRANSITIONS = 40_000_000
+_BATCH = 4096
 _WORK_PER_TRANSITION = 400
 """The instructions of the tape that cost about as much as listing a transition, twice over."""
 _SOLVED_TRANSITIONS, _SOLVING_WORK = 30_000_000, 1_200_000_000
@@ -43,13 +44,15 @@ def tabulate(
     *,
     distinct: bool = False,
     merged: bool = False,
+    hasty: bool = False,
 ) -> Table:
     """The table, by breadth-first search.
 
     With `distinct`, a state lacks any action that does just what its first legal one does. With
-    `merged`, states are one if they differ only in variables that are no longer relevant.
+    `merged`, states are one if they differ only in variables that are no longer relevant. With `hasty`,
+    it gives up as soon as the states found so far look like too many.
     """
-    max_states = min(MAX_STATES, max_transitions // 8 + 1)
+    max_states = min(MAX_STATES, max_transitions // (30 if hasty else 8) + 1)
     too_large = TooLargeError(
         f"{network.name} is too large to solve exactly: the limits are {max_states:,} reachable "
         f"states, {max_transitions:,} transitions and {MAX_LISTED:,} joint actions"
@@ -59,8 +62,15 @@ def tabulate(
     max_states = min(max_states, _WORK_PER_TRANSITION * max_transitions // cases.work + 1)
     graph = StateGraph(network, cases, max_states, max_transitions, merged)
     graph.states.add(network.start)
-    if not graph.expand():
-        raise too_large
+    done = 0
+    while done < len(graph.states):
+        numbers = np.arange(done, min(len(graph.states), done + _BATCH))
+        if not graph.expand(numbers):
+            raise too_large
+        done += len(numbers)
+        expected = int(graph.listing.ends[graph.pairs]) / done * len(graph.states)
+        if hasty and done > _BATCH and expected > 1.5 * max_transitions:
+            raise too_large
     states, pairs, actions, found = graph.states, graph.pairs, cases.actions, len(graph.states)
     pair_state, pair_action, rewards, ends, targets, weights = graph.listing
     states.keys, entries = states.keys[:found].copy(), ends[pairs]
@@ -110,7 +120,7 @@ def optimal_policy(
         with suppress(InputError):  # a merged state need not be one that the instance can reach
             table = tabulate(network, most // 30, distinct=True, merged=True)
         with suppress(TooLargeError):
-            table = table or tabulate(network, most, distinct=True)
+            table = table or tabulate(network, most, distinct=True, hasty=True)
         known[key] = table and OptimalPolicy(
             table, solve(table.mdp, horizon=steps, discount=discount)
         )

@@ -17,7 +17,7 @@ from regretless.rddl.simulator import invalid_step, valid_probabilities
 from regretless.rddl.tape import LANES, Tape, run
 
 _MERGING_WORK = 2 * 10**8
-"""The instructions that finding the irrelevant variables may take, in one expansion."""
+"""The instructions that finding the irrelevant variables may take, over all states."""
 _DONE, _INVALID, _TOO_LARGE = range(3)
 
 
@@ -54,7 +54,7 @@ def cases_of(network: Network, most: int, *, distinct: bool) -> Cases | None:
         raise InputError(f"{network.name} has no legal action")
     cases, literals = np.nonzero(rows := _settings(network, actions))
     offsets = np.searchsorted(cases, np.arange(len(rows) + 1))
-    return Cases(actions, outcomes, _step(network), offsets, literals, distinct)
+    return Cases(actions, outcomes, _step(network), offsets, literals.copy(), distinct)
 
 
 class Listing(NamedTuple):
@@ -96,22 +96,23 @@ class StateGraph:
 
     def expand(
         self,
-        numbers: np.ndarray | None = None,
+        numbers: np.ndarray,
         max_outcomes: int | None = None,
         max_states: int | None = None,
     ) -> bool:
-        """List these states' pairs, or else those of every state that is or comes to be found.
+        """List these states' pairs, and add the states that they lead to.
 
         Past any limit, such as `max_outcomes` of one action, it lists none and gives false.
         """
         cases, states, keys = self.cases, self.states, self.states.keys[:max_states]
+        outputs = cases.tape.outputs
         scratch = (array[:max_outcomes] for array in self._scratch)
-        status, states.found, pairs = _expand(
-            (cases.tape.code, self._registers, cases.tape.outputs),
+        status, states.found, pairs, self._merging = _expand(
+            (cases.tape.code, self._registers, outputs, np.empty((LANES + 1, len(outputs)))),
             (cases.offsets, cases.literals, cases.outcomes, cases.distinct),
             (states.layout, keys, states.places, states.relevance, self._merging, *scratch),
             tuple(self.listing),
-            np.empty(0, np.int64) if numbers is None else numbers,
+            numbers,
             states.found,
             self.pairs,
         )
@@ -210,7 +211,7 @@ class States(Sequence[str]):
         return key
 
 
-@jit(forceinline=True)
+@jit(forceinline=True, _nrt=False)
 def _place(key: np.ndarray, keys: np.ndarray, places: np.ndarray) -> np.int64:
     """Where a key is in the hash table, or else the free place for it."""
     mixed = np.uint64(0)
@@ -228,70 +229,80 @@ def _place(key: np.ndarray, keys: np.ndarray, places: np.ndarray) -> np.int64:
     return place
 
 
-@jit
+@jit(_nrt=False)
 def _expand(
     program: Any, cases: Any, states: Any, listing: Any, chosen: np.ndarray, found: int, pairs: int
-) -> tuple[int, int, int]:
-    """List the pairs of the chosen states, or with none chosen, of all that can be reached.
+) -> tuple[int, int, int, int]:
+    """List the pairs of the chosen states.
 
-    It gives how that went, and counts the states and pairs. Each lane takes one case of one state.
+    It gives how that went, the numbers of states and pairs, and the work left for merging. Each
+    lane takes one case of one state.
     """
-    code, registers, outputs = program
+    code, registers, outputs, results = program
+    reference = results[LANES]
     offsets, inputs, outcomes, distinct = cases
     layout, keys, places, relevance, merging, successors, shares = states
     pair_state, pair_action, rewards, ends, targets, weights = listing
     size, per_state = len(outputs) - 4, len(offsets) - 1
     entries, done = np.int64(ends[pairs]), 0
-    result, reference = np.empty(len(outputs)), np.empty(len(outputs))
-    while done < (len(chosen) or found) * per_state:
-        used = min(LANES, (len(chosen) or found) * per_state - done)
-        for lane in range(used):
-            state, case = divmod(done + lane, per_state)
-            state = chosen[state] if len(chosen) else state
+    while done < len(chosen) * per_state:
+        used = min(LANES, len(chosen) * per_state - done)
+        for number in range(done // per_state, (done + used - 1) // per_state + 1):
+            first = number * per_state - done
+            lanes = range(np.uint32(max(first, 0)), np.uint32(min(first + per_state, used)))
             for v in range(len(layout)):
-                value = keys[state, layout[v, 0]] >> layout[v, 1] & layout[v, 2]
+                value = keys[chosen[number], layout[v, 0]] >> layout[v, 1] & layout[v, 2]
                 for other in range(layout[v, 4], layout[v, 5]):
-                    registers[layout[v, 3] + other - layout[v, 4], lane] = value == other
+                    literal = np.uint32(layout[v, 3] + other - layout[v, 4])
+                    for lane in lanes:
+                        registers[literal, lane] = value == other
+        for lane in range(used):
+            case = (done + lane) % per_state
             for entry in range(offsets[case], offsets[case + 1]):
                 registers[size + inputs[entry], lane] = 1
         run(code, registers)
+        for output in range(len(outputs)):
+            register = np.uint32(outputs[output])
+            for lane in range(LANES):
+                results[lane, output] = registers[register, lane]
         for lane in range(used):
-            state, case = divmod(done + lane, per_state)
-            state = chosen[state] if len(chosen) else state
-            is_first = pairs == 0 or pair_state[pairs - 1] != state
-            is_new = is_first or outcomes > 1 or not distinct
-            for output in range(len(outputs)):
-                result[output] = registers[outputs[output], lane]
-                is_new |= result[output] != reference[output]
+            number, case = divmod(done + lane, per_state)
+            state, result = chosen[number], results[lane]
             for entry in range(offsets[case], offsets[case + 1]):
                 registers[size + inputs[entry], lane] = 0
             likelihood, reward, legal = result[size], result[size + 1], result[size + 2]
-            if not (legal and is_new) or likelihood <= 0:
+            if not legal or likelihood <= 0:
+                continue
+            is_first = pairs == 0 or pair_state[pairs - 1] != state
+            is_new = is_first or outcomes > 1 or not distinct
+            for output in range(len(outputs)):
+                is_new |= result[output] != reference[output]
+            if not is_new:
                 continue
             if not (result[size + 3] and np.isfinite(reward)):
-                return _INVALID, found, pairs
+                return _INVALID, found, pairs, merging
             if is_first:
                 for output in range(len(outputs)):
                     reference[output] = result[output]
             if is_first or pair_action[pairs - 1] != case // outcomes:
                 if pairs == len(pair_state):
-                    return _TOO_LARGE, found, pairs
+                    return _TOO_LARGE, found, pairs, merging
                 pair_state[pairs], pair_action[pairs], rewards[pairs] = state, case // outcomes, 0
                 pairs += 1
             rewards[pairs - 1] += likelihood * reward
             count = _successors(layout, result, successors, shares)
             if count < 0 or entries + count > len(targets):
-                return _TOO_LARGE, found, pairs
+                return _TOO_LARGE, found, pairs, merging
             for successor in range(count):
                 place = _place(successors[successor], keys, places)
                 if merging and not places[place]:
                     merging -= forget(relevance, layout, successors[successor])
                     if merging <= 0:
-                        return _TOO_LARGE, found, pairs
+                        return _TOO_LARGE, found, pairs, merging
                     place = _place(successors[successor], keys, places)
                 if not places[place]:
                     if found == len(keys):
-                        return _TOO_LARGE, found, pairs
+                        return _TOO_LARGE, found, pairs, merging
                     for word in range(keys.shape[1]):
                         keys[found, word] = successors[successor, word]
                     places[place] = found = found + 1
@@ -300,10 +311,10 @@ def _expand(
                 entries += 1
             ends[pairs] = entries
         done += used
-    return _DONE, found, pairs
+    return _DONE, found, pairs, merging
 
 
-@jit
+@jit(_nrt=False)
 def _successors(
     layout: np.ndarray, probabilities: np.ndarray, keys: np.ndarray, shares: np.ndarray
 ) -> int:
@@ -314,6 +325,10 @@ def _successors(
     for v in range(len(layout)):
         word, shift, literal, first = layout[v, 0], layout[v, 1], layout[v, 3], layout[v, 4]
         if first and probabilities[literal] <= 0:
+            continue
+        if first and probabilities[literal] >= 1:
+            for old in range(count):
+                keys[old, word] |= 1 << shift
             continue
         total, possible = 0.0, 0
         for value in range(layout[v, 5]):

@@ -89,11 +89,11 @@ class TreeSearch:
             lookahead.find_plans(budget, _FIRST_PLAN)
             self._plans[root] = lookahead.plan
             self._evaluate(np.array([root]), simulation, self._depth)
-        is_trusted = self._grow(root, simulation, discount, budget, _TRIAL)
-        if not is_trusted and self._expanded >= _FEW:
-            is_trusted = _coverage(self._tree, root, self._depth, self._rng) >= _TRUSTED
-            if is_trusted:
-                self._grow(root, simulation, discount, budget, 1.0)
+        is_solved = self._grow(root, simulation, discount, budget, _TRIAL)
+        is_covered = _coverage(self._tree, root, self._depth, self._rng) >= _TRUSTED
+        is_trusted = is_solved or (is_covered and self._expanded >= _FEW)
+        if is_trusted and not is_solved:
+            self._grow(root, simulation, discount, budget, 1.0)
         is_growing = not self._is_full and self._expanded > _GROWING * len(graph.states)
         self._pause, self._waited = 0 if is_trusted or is_growing else 2 * self._pause + 1, 0
         if not is_trusted or self._pairs[root, 1] <= _LEAF:
@@ -269,7 +269,7 @@ def _plan_leaves(
             if others[lane] > returns[lane]:
                 returns[lane] = others[lane]
                 search.copy_steps(best[lane], unmoved[lane], depth)
-        search.improve(shorter, best, returns, _LEAF_ROUNDS, rng)
+        search.improve(shorter, best, returns, np.int64(_LEAF_ROUNDS), rng)
         search.score(whole, best, returns)
         for lane in range(min(WIDTH, len(starts) - first)):
             search.copy_steps(plans[first + lane], best[lane], depth)
