@@ -19,6 +19,7 @@ from regretless.rddl.exact import tabulate
 
 SOLVABLE = ["AcademicAdvising", "CooperativeRecon", "CrossingTraffic", "Elevators", "GameOfLife"]
 SOLVABLE += ["Navigation", "SkillTeaching", "SysAdmin", "TriangleTireworld", "Wildfire"]
+SOLVABLE += ["Manufacturer", "PushYourLuck", "RedFinnedBlueEye", "WildlifePreserve"]
 rddl.Planner.clock = staticmethod(time.thread_time)
 
 
@@ -33,7 +34,7 @@ def shares(model, runs, seconds):
     for _ in range(model.horizon):
         values.append(np.maximum.reduceat(reward + matrix @ values[-1], first[:-1]))
     actions = table.actions
-    baseline = max(simulator.rollouts(own, 20_000, seed=1).mean() for own in (actions[:1], actions))
+    baseline = max(simulator.rollouts(own, 5000, seed=1).mean() for own in ("noop", "random"))
     shortfalls = np.zeros(runs)
     for run in range(runs):
         planner = rddl.Planner(model, seconds=seconds, exact=False, seed=run)

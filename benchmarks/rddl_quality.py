@@ -12,6 +12,8 @@ import csv
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +28,13 @@ from rddl_models import Peer
 rddl.Planner.clock = staticmethod(time.thread_time)
 
 
-def play(model, paths, runs, exact_runs, seconds):
+def play(row, runs, seconds):
     """The returns, the seconds to build a planner, those of a decision, and the optimum if any."""
-    start = time.thread_time()
+    paths = competition_files(f"{row['domain']}_MDP_ippc{row['year']}", row["instance"])
+    model, start = rddl.read(*paths), time.thread_time()
     optimum = rddl.Planner(model).optimum
     built, thinking, returns = time.thread_time() - start, 0.0, []
-    for run in range(runs if optimum is None else exact_runs):
+    for run in range(runs):
         planner, peer = rddl.Planner(model, seconds=seconds, seed=run), Peer(paths, seed=run)
         state, total = peer.reset(), 0.0
         for steps_left in range(model.horizon, 0, -1):
@@ -54,18 +57,16 @@ def main():
     options = argparse.ArgumentParser()
     options.add_argument("results", type=Path)
     options.add_argument("--runs", type=int, default=20)
-    options.add_argument("--exact-runs", type=int, default=20, help="of an instance that it solves")
+    options.add_argument("--processes", type=int)
     options.add_argument("--seconds", type=float, default=0.1)
     options.add_argument("--instances", nargs="+", default=["3", "5", "9"])
     given = options.parse_args()
     rng, domains = np.random.default_rng(0), defaultdict(list)
-    for row in csv.DictReader(given.results.read_text(encoding="utf-8").splitlines()):
-        if row["instance"] not in given.instances:
-            continue
-        paths = competition_files(f"{row['domain']}_MDP_ippc{row['year']}", row["instance"])
-        returns, built, step, optimum = play(
-            rddl.read(*paths), paths, given.runs, given.exact_runs, given.seconds
-        )
+    table = csv.DictReader(given.results.read_text(encoding="utf-8").splitlines())
+    rows = [row for row in table if row["instance"] in given.instances]
+    pool = ProcessPoolExecutor(given.processes)
+    played = pool.map(partial(play, runs=given.runs, seconds=given.seconds), rows)
+    for row, (returns, built, step, optimum) in zip(rows, played, strict=True):
         resampled = score(row, rng.choice(returns, (4000, len(returns))).mean(axis=1))
         ours, lead = score(row, returns.mean()), returns.mean() - float(row["baseline"])
         domains[row["domain"]].append((ours, score(row, float(row["prost"])), lead, *resampled))
@@ -76,7 +77,7 @@ def main():
             f"  step {step:.3f} s" + ("" if optimum is None else f"  optimum {optimum:.1f}"),
             flush=True,
         )
-    means = {domain: np.mean(rows, axis=0) for domain, rows in domains.items()}
+    means = {domain: np.mean(own, axis=0) for domain, own in domains.items()}
     whole = np.mean(list(means.values()), axis=0)
     print("\nMean scores, with 95% bootstrap intervals over the runs:")
     for domain, (ours, prost, _, *resampled) in (means | {"All": whole}).items():

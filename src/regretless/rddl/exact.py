@@ -49,8 +49,8 @@ def tabulate(
     """The table, by breadth-first search.
 
     With `distinct`, a state lacks any action that does just what its first legal one does. With
-    `merged`, states are one if they differ only in variables that are no longer relevant. With `hasty`,
-    it gives up as soon as the states found so far look like too many.
+    `merged`, states are one if they differ only in variables that are no longer relevant. With
+    `hasty`, it gives up as soon as the states found so far look like too many.
     """
     max_states = min(MAX_STATES, max_transitions // (30 if hasty else 8) + 1)
     too_large = TooLargeError(

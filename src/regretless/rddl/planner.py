@@ -38,8 +38,6 @@ class Planner(Configurable):
 
     clock: Callable[[], float] = time.perf_counter
     """What measures the `seconds`."""
-    use_tensor_obs = False
-    """For pyRDDLGym's `evaluate`: whether the environment is vectorized."""
 
     def __init__(
         self,
@@ -94,10 +92,10 @@ class Planner(Configurable):
         """Play in a pyRDDLGym environment, with the options and results of its agents' method."""
         from pyRDDLGym.core.policy import BaseAgent
 
-        methods = {"sample_action": self.sample_action, "reset": self.reset}
-        return type("Agent", (BaseAgent,), methods | {"use_tensor_obs": env.vectorized})().evaluate(
-            env, **options
-        )
+        class Agent(BaseAgent):
+            use_tensor_obs, sample_action, reset = env.vectorized, self.sample_action, self.reset
+
+        return Agent().evaluate(env, **options)
 
 
 class _Search:
