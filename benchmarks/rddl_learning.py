@@ -35,6 +35,7 @@ LEARNERS = {
     "factored-proper": {"kind": "rddl-mbie", "variant": "proper", "simulations": SIMULATIONS},
     "flat-realistic": THESIS | {"variant": "realistic"},
     "flat-proper": THESIS | {"variant": "proper"},
+    "auto": {"kind": "auto"},
 }
 ORDERINGS = {
     "as in the thesis": ("dbn-e3", "flat-realistic", "flat-proper"),
@@ -48,6 +49,7 @@ LABELS = {
     "factored-proper": "factored MBIE, proper",
     "flat-realistic": "the thesis's MBIE, realistic",
     "flat-proper": "the thesis's MBIE, proper",
+    "auto": "auto",
 }
 
 

@@ -12,7 +12,7 @@ from rddl_models import DOMAIN, INSTANCE, orchard
 
 import regretless
 from regretless import InputError, archive, rddl
-from regretless.agents import Auto, Task
+from regretless.agents import AdaptivePSRL, Auto, Task
 from regretless.agents.runtime.rollout import Rollout
 from regretless.agents.runtime.simulate import simulate
 from regretless.agents.saving import build_agent
@@ -48,12 +48,12 @@ def play(env, agents, steps, seed=0, state=None):
             state = env.reset(seed=seed + step)[0]
             for agent in agents:
                 agent.begin_episode()
-        actions = [agent.act(state) for agent in agents]
+        actions = [agent.act(state, env._mask()) for agent in agents]
         assert all(np.array_equal(action, actions[0]) for action in actions)
         following, reward, ended, cut, info = env.step(actions[0])
         assert "illegal_action" not in info
         for agent in agents:
-            agent.observe(state, actions[0], reward, following, ended)
+            agent.observe(state, actions[0], reward, following, ended, info["action_mask"])
         state = None if ended or cut else following
     return state
 
@@ -293,7 +293,7 @@ def test_a_damaged_file_is_refused(tmp_path):
 
 def test_auto_learns_by_variable_and_a_flat_learner_saves_no_skeleton(tmp_path):
     task = Task.of(competition("SysAdmin", 2))
-    assert type(Auto(task).children[0]) is MBIE
+    assert [type(child) for child in Auto(task).children] == [MBIE, AdaptivePSRL]
     build_agent({"kind": "mbie"}, task, 1).save(tmp_path / "agent.npz")
     assert "skeleton" not in archive.read_archive(tmp_path / "agent.npz")[0]["task"]
 

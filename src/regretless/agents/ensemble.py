@@ -1,9 +1,10 @@
 """Aggregation of MDP agents: one of them acts at a time, and all learn from every step."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from pydantic import Field
 
 from regretless.agents.adaptive.ucbvi import AdaptiveUCBVI
@@ -22,7 +23,8 @@ from regretless.seeds import derive
 
 POOL = ({"kind": "adaptive-ucrl2"}, {"kind": "adaptive-psrl"}, {"kind": "adaptive-ucbvi"})
 FACTORED_POOL = ({"kind": "adaptive-factored-psrl"},)
-RDDL_POOL = ({"kind": "rddl-mbie", "variant": "realistic"},)
+RDDL_POOL = ({"kind": "rddl-mbie", "variant": "realistic"}, {"kind": "adaptive-psrl"})
+"""The tabular learner wins where few states can be reached, and needs the actions listed."""
 LONGEST_EPISODE = 250
 """A longer one is not given to a single child."""
 TURN = 100
@@ -194,10 +196,15 @@ class Ensemble(Agent):
 
 
 class Auto(Ensemble):
-    """No choice to make: the best factored learner on a factored problem, else an ensemble."""
+    """No choice to make: the best factored learner on a factored problem, else an ensemble.
+
+    On an RDDL instance, the ensemble has a factored learner and a tabular one.
+    """
 
     def __init__(self, task: Task, *, seed: int | None = None) -> None:
-        pool = RDDL_POOL if task.skeleton else POOL if task.structure is None else FACTORED_POOL
+        pool: Sequence[Any] = POOL if task.structure is None else FACTORED_POOL
+        if task.skeleton:
+            pool = RDDL_POOL if isinstance(task.action_space, Discrete) else RDDL_POOL[:1]
         super().__init__(task, children=list(pool), seed=seed)
 
 

@@ -52,10 +52,11 @@ class Learner(RDDLAgent):
         """The model to plan on next."""
 
     def begin_episode(self) -> None:
+        has_acted = self._steps_left < self._episode_steps  # in an ensemble, another may have
         super().begin_episode()
         self._is_outdated, experience = True, self.experience
         are_small = experience.transitions.are_small and experience.rewards.are_small
-        if self._episode_return is not None and are_small:
+        if self._episode_return is not None and has_acted and are_small:
             self._returns.record(self._planner, self._episode_return)
             self._planner = self._returns.next_child()
         self._episode_return = None
