@@ -322,3 +322,5 @@ def test_the_planner_suits_a_restless_network_that_is_paid_where_it_acts(fleet):
     assert LagrangianPlanner(fleet()).is_suited
     assert not LagrangianPlanner(fleet({"0.3 * leak(?p)": "0.3 * leak'(?p)"} | MANY)).is_suited
     assert not LagrangianPlanner(competition("Elevators", 8)).is_suited
+    assert LagrangianPlanner(competition("SysAdmin", 2)).is_suited
+    assert not LagrangianPlanner(competition("GameOfLife", 2)).is_suited  # neighbours decide

@@ -69,16 +69,29 @@ class LagrangianPlanner:
         """Whether the network is exactly weakly coupled, paid only where it acts, and restless.
 
         That is, most of the components with actions move at random when left alone. Otherwise
-        little is gained by reacting, and a search for a sequence of actions does better.
+        little is gained by reacting, and a search for a sequence of actions does better. Their
+        moves must also depend more on their own states than on the others'.
         """
         local, components = self.model.local_states, self.parts.components
         if self.parts.obstacles or any(np.ptp(c.reward) for c in components if len(c.actions) == 1):
             return False
-        sizes = self.network.sizes
-        own = self.local_states(np.random.default_rng(0).integers(sizes, size=(64, len(sizes))))
-        idle = Occupancy(own, np.eye(local.cost.shape[1]).take(0 * own, axis=0))
-        likeliest = np.maximum.reduceat(self.model.next_distribution(idle), local.first[:-1], 1)
-        return bool(np.mean(likeliest.min(axis=0)[self._acting] < 1 - _TIE) > 0.5)
+        sizes, generator = self.network.sizes, np.random.default_rng(0)
+        own, other = self.local_states(generator.integers(sizes, size=(2, 64, len(sizes))))
+        following, starts = self._left_alone(own), local.first[:-1]
+        likeliest = np.maximum.reduceat(following, starts, 1)
+        if np.mean(likeliest.min(axis=0)[self._acting] < 1 - _TIE) <= 0.5:
+            return False
+        # Each case keeps one component's state, and draws all the others anew.
+        kept = generator.choice(np.flatnonzero(self._acting), (len(own), 1))
+        mixed = np.where(np.arange(len(starts)) == kept, own, other)
+        changes = abs(self._left_alone(mixed) - [following, self._left_alone(other)])
+        by_others, by_itself = changes[:, local.variable == kept].sum(axis=1)
+        return bool(by_others <= by_itself)
+
+    def _left_alone(self, own: np.ndarray) -> np.ndarray:
+        """[case, local state]: its probability after a step without actions from local states."""
+        idle = np.eye(self.model.local_states.cost.shape[1]).take(0 * own, axis=0)
+        return self.model.next_distribution(Occupancy(own, idle))
 
     def seed(self, seed: int | None) -> None:
         """Start the rollouts' random numbers anew."""

@@ -117,12 +117,13 @@ class _Search:
     @classmethod
     def of(cls, model: Network, seed: int | None) -> "_Search":
         """The searches that suit a model, with their compiled code loaded."""
-        lagrangian = lagrangian_planner(model, strict=True)
+        may_suit = model.derived.get(LagrangianPlanner, True)
+        lagrangian = lagrangian_planner(model, strict=True) if may_suit else None
         if lagrangian and lagrangian.is_suited:
             lagrangian.decide(model.start, 3, lambda rollouts: not rollouts)
             lagrangian.seed(seed)
         else:
-            lagrangian = None
+            lagrangian, model.derived[LagrangianPlanner] = None, False
         if not lagrangian or _is_small(model):
             _load_kernels()
         return cls(model, seed, lagrangian)

@@ -36,7 +36,7 @@ _FIRST_PLAN, _TRIAL, _BATCH = 0.25, 0.6, 0.1
 _TRUSTED, _FEW = 0.95, 100
 """The share of its steps that the greedy policy must take within an unsolved tree, and the nodes
 that must have been expanded."""
-_GROWING = 0.2
+_GROWING = 0.1
 """The share of expanded nodes from which the tree is worth growing at every decision."""
 _LEAF, _DEAD_END = 0, -1
 
