@@ -86,6 +86,12 @@ def interval(values, digits=2):
     return mean if len(values) < 2 else f"{mean} ± {half_width(values):.{digits}f}"
 
 
+def over_runs(scores):
+    """Two runs are shown as they are, since their interval says little."""
+    means = scores.mean(axis=1)
+    return interval(means) if len(means) > 2 else ", ".join(f"{mean:.2f}" for mean in means)
+
+
 def half_width(values):
     return stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
 
@@ -109,7 +115,7 @@ def scores_in(folder):
 def report(scores):
     """Each learner's scores, and whether each is ahead of the next over all the episodes."""
     for name, own in scores.items():
-        whole, last = interval(own.mean(axis=1)), interval(own[:, -LAST:].mean(axis=1))
+        whole, last = over_runs(own), over_runs(own[:, -LAST:])
         print(f"  {name:<19} {len(own)} runs: all episodes {whole:<13} last {LAST} {last}")
     for title, order in ORDERINGS.items():
         for ahead, behind in pairwise(order):

@@ -304,3 +304,33 @@ def test_the_learners_refuse_what_they_cannot_learn(monkeypatch):
     monkeypatch.setattr(tables, "MAX_PARENTS", 5)
     with pytest.raises(InputError, match=r"too large to learn: .* parents that are not alike"):
         PosteriorSampling(Task.of(competition("CrossingTraffic", 1)))
+
+
+STOCK = """
+domain stock {
+    pvariables {
+        held : { state-fluent, int, default = 0 };
+        order : { action-fluent, int, default = 0 };
+    };
+    cpfs { held' = min[3, max[0, held + order - Bernoulli(0.7)]]; };
+    reward = 3 * (held > 0) - 0.5 * held - order;
+    action-preconditions { order >= 0; order <= 2; };
+    state-invariants { held >= 0; held <= 3; };
+}
+"""
+SHOP = """
+non-fluents none { domain = stock; }
+instance shop { domain = stock; non-fluents = none; max-nondef-actions = 1; horizon = 10;
+    discount = 1.0; }
+"""
+
+
+def test_whole_numbers_are_learnt_as_enumerated_values(tmp_path):
+    env = orchard_env(tmp_path, STOCK, SHOP)
+    play(env, [agent := DBNE3(Task.of(env), simulations=200, seed=1)], 200)
+    agent.save(tmp_path / "agent.npz")
+    agent = regretless.load(tmp_path / "agent.npz")
+    agent.begin_episode()
+    states = (env.rddl_network.encode_state({"held": held}) for held in (0, 3))
+    empty, full = (env.joint_actions[agent.best_action(state)].any() for state in states)
+    assert empty and not full
