@@ -84,7 +84,7 @@ class LagrangianPlanner:
         # Each case keeps one component's state, and draws all the others anew.
         kept = generator.choice(np.flatnonzero(self._acting), (len(own), 1))
         mixed = np.where(np.arange(len(starts)) == kept, own, other)
-        changes = abs(self._left_alone(mixed) - [following, self._left_alone(other)])
+        changes = abs(self._left_alone(mixed) - np.array([following, self._left_alone(other)]))
         by_others, by_itself = changes[:, local.variable == kept].sum(axis=1)
         return bool(by_others <= by_itself)
 
