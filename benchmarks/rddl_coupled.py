@@ -19,7 +19,7 @@ from regretless import rddl
 from regretless.estimates import Estimate
 from regretless.models.factored import FactoredMDP, Variable
 from regretless.planning.factored import lagrangian_bound
-from regretless.rddl.lagrangian import LagrangianPlanner
+from regretless.rddl.coupled.lagrangian import LagrangianPlanner
 
 DOMAINS = "GameOfLife", "SysAdmin", "Tamarisk", "Wildfire"
 

@@ -15,7 +15,7 @@ from scipy import sparse
 from timing import Targets
 
 from regretless import rddl
-from regretless.rddl.exact import tabulate
+from regretless.rddl.exact.table import tabulate
 
 SOLVABLE = ["AcademicAdvising", "CooperativeRecon", "CrossingTraffic", "Elevators", "GameOfLife"]
 SOLVABLE += ["Navigation", "SkillTeaching", "SysAdmin", "TriangleTireworld", "Wildfire"]

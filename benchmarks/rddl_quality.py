@@ -20,7 +20,7 @@ import numpy as np
 from timing import Targets
 
 from regretless import rddl
-from regretless.rddl.files import competition_files
+from regretless.rddl.reading.files import competition_files
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from rddl_models import Peer

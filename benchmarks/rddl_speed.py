@@ -19,7 +19,7 @@ from timing import Targets, best_seconds
 
 from regretless import rddl
 from regretless.cores import available_cores
-from regretless.rddl.files import competition_files
+from regretless.rddl.reading.files import competition_files
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from rddl_models import Peer

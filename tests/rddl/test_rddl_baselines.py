@@ -9,7 +9,7 @@ from scipy import stats
 
 from regretless import InputError, rddl
 from regretless.rddl import actions as actions_module
-from regretless.rddl.exact import tabulate
+from regretless.rddl.exact.table import tabulate
 from regretless.rddl.expressions import Graph
 from regretless.rddl.tape import Tape, run_on_intervals
 

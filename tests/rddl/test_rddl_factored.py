@@ -16,9 +16,9 @@ from regretless.planning.factored import lagrangian_bound, plan, upper_bound
 from regretless.planning.lagrangian.mean_field import MeanFieldMDP
 from regretless.planning.lagrangian.weakly_coupled import Occupancy
 from regretless.rddl.actions import JointActions
-from regretless.rddl.exact import tabulate
-from regretless.rddl.lagrangian import LagrangianPlanner, lagrangian_planner
-from regretless.rddl.weakly_coupled import CircuitMDP
+from regretless.rddl.coupled.lagrangian import LagrangianPlanner, lagrangian_planner
+from regretless.rddl.coupled.weakly_coupled import CircuitMDP
+from regretless.rddl.exact.table import tabulate
 
 DOMAIN = """
 domain fleet {

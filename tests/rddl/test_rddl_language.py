@@ -12,8 +12,8 @@ from scipy import stats
 
 import regretless
 from regretless import InputError, rddl, solve
-from regretless.rddl.exact import tabulate
-from regretless.rddl.files import competition_files
+from regretless.rddl.exact.table import tabulate
+from regretless.rddl.reading.files import competition_files
 
 SHOP = """
 domain shop {

@@ -12,11 +12,12 @@ from rddl_models import INSTANCE, Peer, orchard
 import regretless
 from regretless import InputError, rddl
 from regretless.envs.base import IllegalActionWarning
-from regretless.rddl import expectation, mean_field, native
-from regretless.rddl.circuit import evaluate
-from regretless.rddl.exact import TooLargeError, optimal_policy, tabulate
-from regretless.rddl.files import competition_files
-from regretless.rddl.mutex import mutex_groups
+from regretless.rddl.circuits import expectation, native
+from regretless.rddl.circuits.circuit import evaluate
+from regretless.rddl.exact.table import TooLargeError, optimal_policy, tabulate
+from regretless.rddl.reading.files import competition_files, parse
+from regretless.rddl.search import mean_field
+from regretless.rddl.search.mutex import mutex_groups
 
 competition = cache(rddl.read)
 
@@ -38,7 +39,7 @@ def returns(model, planner, peer, episodes):
 def test_the_optimum_of_a_crossing_has_its_closed_form():
     """The best of the paths that go west, cross the one dangerous row and come back."""
     model = competition("Navigation", 1)
-    lifted = rddl.files.parse(*competition_files("Navigation", 1))
+    lifted = parse(*competition_files("Navigation", 1))
     risks = sorted(p for p in lifted.non_fluents["P"] if p)[::-1]
     paths = [-(1 - p) * (2 + 2 * west) - p * 40 for west, p in enumerate(risks)]
     assert rddl.Planner(model).optimum == pytest.approx(max(paths))

@@ -3,7 +3,7 @@ import pytest
 from rddl_models import DOMAIN, INSTANCE, Peer, disagreements, orchard
 
 from regretless import InputError, rddl
-from regretless.rddl.files import competition_files
+from regretless.rddl.reading.files import competition_files
 
 DOMAINS = [n for n in rddl.competitions() if n.replace("2011", "2014") == n]
 DOMAINS += [n for n in rddl.competitions() if n.replace("2011", "2014") not in DOMAINS]

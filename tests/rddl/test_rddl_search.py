@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 
 from regretless import rddl
-from regretless.rddl import search
-from regretless.rddl.budget import Budget
-from regretless.rddl.circuit import WIDTH
-from regretless.rddl.exact import tabulate
-from regretless.rddl.lookahead import Lookahead
-from regretless.rddl.mean_field import MeanField
-from regretless.rddl.mutex import mutex_groups
-from regretless.rddl.reachable import cases_of
-from regretless.rddl.tree import TreeSearch
+from regretless.rddl.circuits.circuit import WIDTH
+from regretless.rddl.exact.reachable import cases_of
+from regretless.rddl.exact.table import tabulate
+from regretless.rddl.search.budget import Budget
+from regretless.rddl.search.lookahead import Lookahead
+from regretless.rddl.search.mean_field import MeanField
+from regretless.rddl.search.mutex import mutex_groups
+from regretless.rddl.search.plans import draw_future
+from regretless.rddl.search.tree import TreeSearch
 from regretless.rng import stream
 
 competition = cache(rddl.read)
@@ -88,7 +88,7 @@ def test_a_sampled_future_has_the_simulators_frequencies():
     future, rng, drawn = np.empty((steps, len(field.exogenous), WIDTH)), stream(1), []
     simulation = lookahead.simulation()._replace(exogenous=field.exogenous, future=future)
     for _ in range(batches):
-        search.draw_future(simulation, owners, rng)
+        draw_future(simulation, owners, rng)
         drawn.append(future[-1].mean(axis=1))
     states, generator = np.tile(model.start, (batches * WIDTH, 1)), np.random.default_rng(1)
     for _ in range(steps):

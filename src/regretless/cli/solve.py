@@ -230,9 +230,9 @@ def _rddl(sources: list[str], options: dict[str, Any]) -> Any:
 
     A fluent in a set of states, such as `dry` or `level=3`, is the label of all where it holds.
     """
-    from regretless.rddl.exact import tabulate
-    from regretless.rddl.files import parse
-    from regretless.rddl.grounding import ground
+    from regretless.rddl.exact.table import tabulate
+    from regretless.rddl.reading.files import parse
+    from regretless.rddl.reading.grounding import ground
 
     lifted = parse(*sources)
     others = (options[name] for name in ("discount", "reach", "until", "avoid"))

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from regretless.envs.base import Environment, Step, coded, numbered
 from regretless.models.tabular import MDP
 from regretless.rddl.actions import all_actions
-from regretless.rddl.exact import optimal_policy, tabulate
-from regretless.rddl.grounding import read
+from regretless.rddl.exact.table import optimal_policy, tabulate
+from regretless.rddl.reading.grounding import read
 from regretless.rddl.simulator import Simulator
 from regretless.rddl.skeleton import Skeleton
 from regretless.settings import Count

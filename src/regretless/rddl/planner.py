@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.rddl.budget import Budget
-from regretless.rddl.exact import optimal_policy
+from regretless.rddl.coupled.lagrangian import LagrangianPlanner, lagrangian_planner
+from regretless.rddl.exact.reachable import cases_of
+from regretless.rddl.exact.table import optimal_policy
 from regretless.rddl.expressions import FALSE, Graph
-from regretless.rddl.lagrangian import LagrangianPlanner, lagrangian_planner
-from regretless.rddl.lookahead import Lookahead
-from regretless.rddl.mean_field import MeanField
 from regretless.rddl.network import BOOLEAN, Choice, Network, Variable
-from regretless.rddl.reachable import cases_of
+from regretless.rddl.search.budget import Budget
+from regretless.rddl.search.lookahead import Lookahead
+from regretless.rddl.search.mean_field import MeanField
+from regretless.rddl.search.tree import TreeSearch
 from regretless.rddl.simulator import Simulator
-from regretless.rddl.tree import TreeSearch
 from regretless.settings import Configurable, Count, Positive
 
 _MAX_CASES = 100_000

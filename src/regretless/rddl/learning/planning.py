@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from regretless.rddl.budget import Budget
+from regretless.rddl.coupled.lagrangian import LagrangianPlanner, RelaxedPolicy, lagrangian_planner
 from regretless.rddl.expressions import FALSE
-from regretless.rddl.lagrangian import LagrangianPlanner, RelaxedPolicy, lagrangian_planner
 from regretless.rddl.learning.experience import Experience, Model
 from regretless.rddl.learning.tables import Tables
-from regretless.rddl.lookahead import Lookahead
-from regretless.rddl.mean_field import MeanField
+from regretless.rddl.search.budget import Budget
+from regretless.rddl.search.lookahead import Lookahead
+from regretless.rddl.search.mean_field import MeanField
 from regretless.rddl.simulator import Simulator
 from regretless.saved_state import SavedState, State
 

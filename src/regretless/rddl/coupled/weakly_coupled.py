@@ -20,9 +20,9 @@ from regretless.compiled import jit
 from regretless.errors import InputError
 from regretless.models.structure import spending_limit
 from regretless.planning.lagrangian.weakly_coupled import LocalStates, Occupancy
-from regretless.rddl.circuit import ONE, WIDTH, ZERO, Circuit, Program, evaluate
-from regretless.rddl.components import MAX_WORK, Component, Decomposition, combined
-from regretless.rddl.expectation import Expectation
+from regretless.rddl.circuits.circuit import ONE, WIDTH, ZERO, Circuit, Program, evaluate
+from regretless.rddl.circuits.expectation import Expectation
+from regretless.rddl.coupled.components import MAX_WORK, Component, Decomposition, combined
 from regretless.rddl.expressions import TRUE, Graph
 
 MAX_TERMS, MAX_EXPRESSIONS = 100_000, 25_000

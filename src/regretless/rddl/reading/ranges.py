@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.rddl.declarations import MAX_VALUES
 from regretless.rddl.expressions import Graph, Op
-from regretless.rddl.integers import MAX_RANGE
+from regretless.rddl.reading.declarations import MAX_VALUES
+from regretless.rddl.reading.integers import MAX_RANGE
 from regretless.rddl.tape import Tape, run_on_intervals
 
 _FAR = 2**40

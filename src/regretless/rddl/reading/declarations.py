@@ -7,7 +7,7 @@ from typing import Any
 
 from regretless.errors import InputError, located, unknown
 from regretless.extras import import_extra
-from regretless.rddl.syntax import Block
+from regretless.rddl.reading.syntax import Block
 
 MAX_FLUENTS = 2_000_000
 """Ground fluents of all kinds, most of which are constants."""

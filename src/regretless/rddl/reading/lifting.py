@@ -9,10 +9,10 @@ from itertools import product
 from typing import Any
 
 from regretless.errors import InputError, unknown
-from regretless.rddl.distributions import Cases, Distributions, Uniform, Value
 from regretless.rddl.expressions import FALSE, TRUE, Graph
-from regretless.rddl.operators import operators
-from regretless.rddl.syntax import OTHERWISE
+from regretless.rddl.reading.distributions import Cases, Distributions, Uniform, Value
+from regretless.rddl.reading.operators import operators
+from regretless.rddl.reading.syntax import OTHERWISE
 
 MAX_WORK = 50_000_000
 """Subexpressions, counted once for each binding of the variables that they read."""

@@ -11,8 +11,8 @@ from typing import Any
 
 from regretless.errors import InputError, located, unknown
 from regretless.extras import import_extra
-from regretless.rddl.declarations import lifted_model
-from regretless.rddl.syntax import Block, blocks
+from regretless.rddl.reading.declarations import lifted_model
+from regretless.rddl.reading.syntax import Block, blocks
 
 _YEARS = (2011, 2014, 2018)
 

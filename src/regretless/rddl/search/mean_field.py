@@ -10,13 +10,13 @@ from functools import reduce
 
 import numpy as np
 
-from regretless.rddl.circuit import ZERO, Circuit
-from regretless.rddl.expectation import Expectation
+from regretless.rddl.circuits.circuit import ZERO, Circuit
+from regretless.rddl.circuits.expectation import Expectation
+from regretless.rddl.circuits.native import NativeProgram
 from regretless.rddl.expressions import FALSE, TRUE
-from regretless.rddl.mutex import mutex_groups
-from regretless.rddl.native import NativeProgram
 from regretless.rddl.network import Network
-from regretless.rddl.slots import Entry, slots_of
+from regretless.rddl.search.mutex import mutex_groups
+from regretless.rddl.search.slots import Entry, slots_of
 from regretless.rddl.tape import Tape
 
 

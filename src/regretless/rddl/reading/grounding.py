@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.rddl import files
-from regretless.rddl.declarations import check_kinds
-from regretless.rddl.distributions import Value
 from regretless.rddl.expressions import FALSE, TRUE, Op
-from regretless.rddl.lifting import Lifter, PlacedError, at
 from regretless.rddl.network import BOOLEAN, Choice, Network, Variable
-from regretless.rddl.ranges import IntFluent, Ranges, ranges
+from regretless.rddl.reading import files
+from regretless.rddl.reading.declarations import check_kinds
+from regretless.rddl.reading.distributions import Value
+from regretless.rddl.reading.lifting import Lifter, PlacedError, at
+from regretless.rddl.reading.ranges import IntFluent, Ranges, ranges
 
 
 def read(

@@ -21,12 +21,12 @@ from regretless.errors import InputError
 from regretless.planning.lagrangian.policy import knapsacks
 from regretless.planning.lagrangian.relaxation import Relaxation, occupancies, relaxations
 from regretless.planning.lagrangian.weakly_coupled import Occupancy
-from regretless.rddl.components import decompose
+from regretless.rddl.coupled.components import decompose
+from regretless.rddl.coupled.weakly_coupled import CircuitMDP
 from regretless.rddl.expressions import FALSE
 from regretless.rddl.network import Network
 from regretless.rddl.simulator import Simulator
 from regretless.rddl.tape import Tape
-from regretless.rddl.weakly_coupled import CircuitMDP
 from regretless.rng import stream
 
 ITERATIONS, LEAST_STEPS, MOST_STEPS = 3, 8, 50
@@ -83,7 +83,7 @@ class LagrangianPlanner:
             return False
         # Each case keeps one component's state, and draws all the others anew.
         kept = generator.choice(np.flatnonzero(self._acting), (len(own), 1))
-        mixed = np.where(np.arange(len(starts)) == kept, own, other)
+        mixed: np.ndarray = np.where(kept == np.arange(len(starts)), own, other)
         changes = abs(self._left_alone(mixed) - np.array([following, self._left_alone(other)]))
         by_others, by_itself = changes[:, local.variable == kept].sum(axis=1)
         return bool(by_others <= by_itself)

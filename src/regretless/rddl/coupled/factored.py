@@ -13,7 +13,7 @@ from regretless.models import factored
 from regretless.models.factored import FactoredMDP
 from regretless.models.factored.contexts import Contexts, check_table_size
 from regretless.models.structure import Structure, spending_limit
-from regretless.rddl.components import Component, Decomposition, combined, decompose
+from regretless.rddl.coupled.components import Component, Decomposition, combined, decompose
 from regretless.rddl.expressions import FALSE, TRUE, Graph
 from regretless.rddl.network import BOOLEAN, Choice, Network, Variable
 from regretless.rddl.tape import Tape

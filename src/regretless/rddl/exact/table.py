@@ -12,8 +12,8 @@ from regretless.models.tabular.layouts import Pairs
 from regretless.planning.solution import Solution
 from regretless.planning.solve import solve
 from regretless.rddl.actions import MAX_LISTED
+from regretless.rddl.exact.reachable import StateGraph, States, cases_of
 from regretless.rddl.network import Network
-from regretless.rddl.reachable import StateGraph, States, cases_of
 
 MAX_STATES = 2_000_000
 MAX_TRANSITIONS = 40_000_000

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from regretless.compiled import jit
-from regretless.rddl import search
-from regretless.rddl.budget import Budget
-from regretless.rddl.circuit import WIDTH
-from regretless.rddl.lookahead import MAX_DEPTH, Lookahead, depth_of
-from regretless.rddl.mean_field import MeanField
+from regretless.rddl.circuits.circuit import WIDTH
+from regretless.rddl.exact.reachable import Cases, StateGraph
 from regretless.rddl.network import Network
-from regretless.rddl.reachable import Cases, StateGraph
+from regretless.rddl.search.budget import Budget
+from regretless.rddl.search.lookahead import MAX_DEPTH, Lookahead, depth_of
+from regretless.rddl.search.mean_field import MeanField
+from regretless.rddl.search.plans import Simulation, copy_steps, improve, score
 from regretless.rng import stream, uniform
 
 MAX_STATES, MAX_TRANSITIONS, MAX_OUTCOMES = 200_000, 8_000_000, 1024
@@ -118,7 +118,7 @@ class TreeSearch:
     def _grow(
         self,
         root: int,
-        simulation: search.Simulation,
+        simulation: Simulation,
         discount: float,
         budget: Budget,
         until: float,
@@ -147,7 +147,7 @@ class TreeSearch:
         return False
 
     def _expand(
-        self, leaves: np.ndarray, simulation: search.Simulation, steps: int, gates: float
+        self, leaves: np.ndarray, simulation: Simulation, steps: int, gates: float
     ) -> float:
         """Give leaves their children, and count the work. About so many steps are left to those."""
         graph, per_child = self._graph, (3 + _LEAF_ROUNDS) * self._depth * self._step_work / WIDTH
@@ -162,7 +162,7 @@ class TreeSearch:
         transitions = int(ends[graph.pairs] - ends[listed])
         return len(parents) * per_child + 60 * transitions + len(leaves) * self._cases.work
 
-    def _evaluate(self, parents: np.ndarray, simulation: search.Simulation, steps: int) -> None:
+    def _evaluate(self, parents: np.ndarray, simulation: Simulation, steps: int) -> None:
         """Give the newest nodes plans for so many steps, made from their parents', and values."""
         new = slice(len(self._graph.states) - len(parents), len(self._graph.states))
         starts = np.ascontiguousarray(self._network.indicators(self._graph.states.values(new)))
@@ -237,8 +237,8 @@ def _adopt(tree: Any, owners: np.ndarray, first: int, known: int, nodes: int) ->
 
 @jit
 def _plan_leaves(
-    whole: search.Simulation,
-    shorter: search.Simulation,
+    whole: Simulation,
+    shorter: Simulation,
     starts: np.ndarray,
     plans: np.ndarray,
     values: np.ndarray,
@@ -263,16 +263,16 @@ def _plan_leaves(
                 for slot in range(slots):
                     unmoved[lane, step, slot] = plans[leaf, step, slot]
                     best[lane, step, slot] = plans[leaf, min(step + 1, depth - 1), slot]
-        search.score(shorter, best, returns)
-        search.score(shorter, unmoved, others)
+        score(shorter, best, returns)
+        score(shorter, unmoved, others)
         for lane in range(WIDTH):
             if others[lane] > returns[lane]:
                 returns[lane] = others[lane]
-                search.copy_steps(best[lane], unmoved[lane], depth)
-        search.improve(shorter, best, returns, np.int64(_LEAF_ROUNDS), rng)
-        search.score(whole, best, returns)
+                copy_steps(best[lane], unmoved[lane], depth)
+        improve(shorter, best, returns, np.int64(_LEAF_ROUNDS), rng)
+        score(whole, best, returns)
         for lane in range(min(WIDTH, len(starts) - first)):
-            search.copy_steps(plans[first + lane], best[lane], depth)
+            copy_steps(plans[first + lane], best[lane], depth)
             for step in range(depth):
                 reward = weights[step] * marginals[step + 1, size, lane]
                 values[first + lane, step + 1] = values[first + lane, step] + reward

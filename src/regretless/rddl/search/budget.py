@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from regretless.rddl.circuit import WIDTH
+from regretless.rddl.circuits.circuit import WIDTH
 
 DEFAULT_SECONDS = 0.1
 _GATES_PER_SECOND = 3e9

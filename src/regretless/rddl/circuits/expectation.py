@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import reduce
 from operator import or_
 
-from regretless.rddl.circuit import ONE, ZERO, Circuit
+from regretless.rddl.circuits.circuit import ONE, ZERO, Circuit
 from regretless.rddl.expressions import FALSE, TRUE, Graph, Op
 
 MAX_EXPANSION = 20_000

@@ -10,11 +10,11 @@ from copy import deepcopy
 
 import numpy as np
 
-from regretless.rddl import search
-from regretless.rddl.budget import Budget
-from regretless.rddl.circuit import WIDTH, aligned
-from regretless.rddl.mean_field import MeanField
-from regretless.rddl.replanning import replanned_values
+from regretless.rddl.circuits.circuit import WIDTH, aligned
+from regretless.rddl.search.budget import Budget
+from regretless.rddl.search.mean_field import MeanField
+from regretless.rddl.search.plans import Simulation, ascend, commit, improve, score
+from regretless.rddl.search.replanning import replanned_values
 from regretless.rddl.simulator import Simulator
 from regretless.rng import stream
 
@@ -73,11 +73,11 @@ class Lookahead:
         """[step, slot]: the best plan."""
         return self._plans[self._values.argmax()]
 
-    def simulation(self) -> search.Simulation:
+    def simulation(self) -> Simulation:
         """That of the present decision, set to start from its state."""
         self._marginals[0, :-1] = self._network.indicators(self._state)[:, None]
         program = self._field.forward.on(self._registers[0])
-        return search.Simulation(*program, self._field.first_entry, self._marginals, self._weights)
+        return Simulation(*program, self._field.first_entry, self._marginals, self._weights)
 
     def set_parameters(self, values: np.ndarray) -> None:
         """Give values to the network's `parameters`."""
@@ -97,7 +97,7 @@ class Lookahead:
         self._passes = self._guards(self._network.indicators(state)[None])[0] > 0
         self._weights = self._discount() ** np.arange(depth)
         self._plans[:, :-1] = self._plans[:, 1:].copy()
-        search.score(self.simulation(), self._plans, self._values)
+        score(self.simulation(), self._plans, self._values)
 
     def find_plans(self, budget: Budget, until: float) -> None:
         """Gradient ascent and local search, in turns, up to a share of the budget."""
@@ -112,7 +112,7 @@ class Lookahead:
                 self._ascend(thoroughness, budget)
                 self._on_gradients += cost
                 budget.spent += cost
-            search.improve(simulation, plans, values, batch, self._rng)
+            improve(simulation, plans, values, batch, self._rng)
             budget.spent += batch
             if self._generator.random() * rounds < 20 * batch:
                 worst, best = values.argmin(), values.argmax()
@@ -135,7 +135,7 @@ class Lookahead:
 
     def _discount(self) -> float:
         idle = np.tile(self._field.first_entry[:-1], (WIDTH, 1, 1))
-        search.score(self.simulation()._replace(weights=np.ones(1)), idle, self._values)
+        score(self.simulation()._replace(weights=np.ones(1)), idle, self._values)
         is_noisy = (self._marginals[1, :-1, 0][self._field.is_controlled] % 1).any()
         return self._network.discount * (_NOISY_DISCOUNT if is_noisy else _CALM_DISCOUNT)
 
@@ -151,14 +151,14 @@ class Lookahead:
         given = self.simulation(), self._field.backward.on(self._registers[1]), policy
         plans, values = self._plans.copy(), np.zeros(WIDTH)
         for _ in range(math.ceil(thoroughness * _FREE_STEPS)):
-            search.ascend(*given, self._slopes, rates, _RELIEF, 0, 0)
+            ascend(*given, self._slopes, rates, _RELIEF, 0, 0)
         stride = math.ceil(1 / thoroughness)
         for step in range(0, depth, stride):
             fixed = min(step + stride, depth)
-            search.commit(first, policy, plans, step, fixed)
+            commit(first, policy, plans, step, fixed)
             if budget.share < 1:
-                search.ascend(*given, self._slopes, rates, 0 * _RELIEF, fixed, step)
-        search.score(self.simulation(), plans, values)
+                ascend(*given, self._slopes, rates, 0 * _RELIEF, fixed, step)
+        score(self.simulation(), plans, values)
         new, old = np.argsort(-values)[:3], np.argsort(self._values)[:3]
         self._plans[old], self._values[old] = plans[new], values[new]
 
@@ -179,7 +179,7 @@ class Lookahead:
         values, effects = np.zeros((len(trials), WIDTH)), []
         simulation = self.simulation()
         for plans, own in zip(trials, values, strict=True):
-            search.score(simulation, plans, own)
+            score(simulation, plans, own)
             effects += list(self._marginals[1, :-1].T.copy())
         budget.spent += len(trials)
         distinct: dict[bytes, int] = {}

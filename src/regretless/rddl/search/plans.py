@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretless.compiled import jit
-from regretless.rddl.circuit import WIDTH, copy_probabilities, copy_row, evaluate
+from regretless.rddl.circuits.circuit import WIDTH, copy_probabilities, copy_row, evaluate
 from regretless.rng import below, uniform
 
 _LEAST = 1e-6

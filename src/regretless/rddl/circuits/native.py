@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 
-from regretless.rddl.circuit import CALL, WIDTH, Program, aligned
+from regretless.rddl.circuits.circuit import CALL, WIDTH, Program, aligned
 from regretless.rddl.tape import MAX, MIN, MULTIPLY_ADD
 
 MAX_COMPILED = 12_000

@@ -12,8 +12,8 @@ from typing import Any
 
 from regretless.errors import InputError
 from regretless.rddl.expressions import FALSE, TRUE, Graph
-from regretless.rddl.integers import MAX_RANGE, Integers
 from regretless.rddl.network import BOOLEAN, Variable
+from regretless.rddl.reading.integers import MAX_RANGE, Integers
 
 MAX_CASES = 10_000
 _MAX_COMBINATIONS = 1_000

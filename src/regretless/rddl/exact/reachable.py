@@ -10,9 +10,9 @@ import numpy as np
 from regretless.compiled import jit
 from regretless.errors import InputError
 from regretless.rddl.actions import all_actions
+from regretless.rddl.exact.relevance import forget
 from regretless.rddl.expressions import TRUE
 from regretless.rddl.network import Network
-from regretless.rddl.relevance import forget
 from regretless.rddl.simulator import invalid_step, valid_probabilities
 from regretless.rddl.tape import LANES, Tape, run
 

@@ -7,10 +7,10 @@ that no plan counts on luck in its own actions.
 
 import numpy as np
 
-from regretless.rddl import search
-from regretless.rddl.budget import Budget
-from regretless.rddl.circuit import WIDTH
-from regretless.rddl.mean_field import MeanField
+from regretless.rddl.circuits.circuit import WIDTH
+from regretless.rddl.search.budget import Budget
+from regretless.rddl.search.mean_field import MeanField
+from regretless.rddl.search.plans import Simulation, draw_future, improve, score
 from regretless.rddl.simulator import Simulator
 from regretless.rng import stream
 
@@ -21,7 +21,7 @@ _BATCHES, _MAX_ROUNDS = 3, 300
 def replanned_values(
     simulator: Simulator,
     field: MeanField,
-    simulation: search.Simulation,
+    simulation: Simulation,
     state: np.ndarray,
     actions: np.ndarray,
     plans: np.ndarray,
@@ -49,14 +49,14 @@ def replanned_values(
         starts = network.indicators(following).reshape(count, WIDTH, -1)
         if future.size:
             later.marginals[0, :-1] = starts[0].T
-            search.draw_future(later, network.literal_meanings[0], rng)
+            draw_future(later, network.literal_meanings[0], rng)
         values, mutations = np.empty((2, count, WIDTH)), rng.copy()
         for number, plan in enumerate(plans):
             later.marginals[0, :-1], rng[:] = starts[number].T, mutations
             rests = np.tile(plan[1:], (WIDTH, 1, 1))
-            search.score(later, rests, values[0, number])
+            score(later, rests, values[0, number])
             values[1, number] = values[0, number]
-            search.improve(later, rests, values[1, number], rounds, rng)
+            improve(later, rests, values[1, number], rounds, rng)
         batches.append(values + rewards.reshape(count, WIDTH))
         budget.spent += count * (rounds + 1)
         share = budget.share

@@ -1,0 +1,1 @@
+"""Expected values as arithmetic circuits, with their gradients and their machine code."""

@@ -1,0 +1,1 @@
+"""Networks that are weakly coupled MDPs: recognised, converted and planned."""

@@ -1,0 +1,1 @@
+"""The reachable states of a network, and its optimal policy."""

@@ -1,0 +1,1 @@
+"""From RDDL files to a ground network."""

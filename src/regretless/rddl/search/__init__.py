@@ -1,0 +1,1 @@
+"""Searches for one decision, guided by the mean field."""
