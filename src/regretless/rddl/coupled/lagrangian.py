@@ -83,7 +83,8 @@ class LagrangianPlanner:
             return False
         # Each case keeps one component's state, and draws all the others anew.
         kept = generator.choice(np.flatnonzero(self._acting), (len(own), 1))
-        mixed: np.ndarray = np.where(kept == np.arange(len(starts)), own, other)
+        mixed = other.copy()
+        np.put_along_axis(mixed, kept, np.take_along_axis(own, kept, 1), 1)
         changes = abs(self._left_alone(mixed) - np.array([following, self._left_alone(other)]))
         by_others, by_itself = changes[:, local.variable == kept].sum(axis=1)
         return bool(by_others <= by_itself)

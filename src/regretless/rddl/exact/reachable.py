@@ -211,7 +211,7 @@ class States(Sequence[str]):
         return key
 
 
-@jit(forceinline=True, _nrt=False)
+@jit(forceinline=True)
 def _place(key: np.ndarray, keys: np.ndarray, places: np.ndarray) -> np.int64:
     """Where a key is in the hash table, or else the free place for it."""
     mixed = np.uint64(0)
@@ -229,7 +229,7 @@ def _place(key: np.ndarray, keys: np.ndarray, places: np.ndarray) -> np.int64:
     return place
 
 
-@jit(_nrt=False)
+@jit
 def _expand(
     program: Any, cases: Any, states: Any, listing: Any, chosen: np.ndarray, found: int, pairs: int
 ) -> tuple[int, int, int, int]:
@@ -314,7 +314,7 @@ def _expand(
     return _DONE, found, pairs, merging
 
 
-@jit(_nrt=False)
+@jit
 def _successors(
     layout: np.ndarray, probabilities: np.ndarray, keys: np.ndarray, shares: np.ndarray
 ) -> int:

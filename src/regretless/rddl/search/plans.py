@@ -39,7 +39,7 @@ class Simulation(NamedTuple):
     """[step, exogenous literal, lane]."""
 
 
-@jit(forceinline=True, _nrt=False)
+@jit(forceinline=True)
 def _advance(simulation: Simulation, before: int, after: int) -> None:
     """The marginals of one step from those of another. The action is in place."""
     registers, outputs, marginals = simulation.registers, simulation.outputs, simulation.marginals
@@ -51,7 +51,7 @@ def _advance(simulation: Simulation, before: int, after: int) -> None:
         copy_probabilities(marginals, after * rows + row, registers, outputs[row])
 
 
-@jit(_nrt=False)
+@jit
 def score(simulation: Simulation, plans: np.ndarray, values: np.ndarray) -> None:
     """The return of each plan. No entry may be set before.
 
@@ -78,7 +78,7 @@ def score(simulation: Simulation, plans: np.ndarray, values: np.ndarray) -> None
                 registers[size + plans[lane, step, slot], lane] = 0.0
 
 
-@jit(_nrt=False)
+@jit
 def draw_future(simulation: Simulation, owners: np.ndarray, rng: np.ndarray) -> None:
     """Fill the `future` with a trajectory in each lane. `owners` are the literals' variables."""
     marginals, exogenous, future = simulation.marginals, simulation.exogenous, simulation.future
@@ -95,7 +95,7 @@ def draw_future(simulation: Simulation, owners: np.ndarray, rng: np.ndarray) -> 
                 point -= probability
 
 
-@jit(_nrt=False)
+@jit
 def ascend(
     simulation: Simulation,
     backward: Any,
@@ -141,7 +141,7 @@ def ascend(
             _reweigh(policy[step, low:high], slopes[size + low : size + high], rates)
 
 
-@jit(_nrt=False)
+@jit
 def _reweigh(policy: np.ndarray, slopes: np.ndarray, rates: np.ndarray) -> None:
     """π ← π·exp(rate·slope / scale), where the scale is the best entry's advantage."""
     for lane in range(WIDTH):
@@ -161,7 +161,7 @@ def _reweigh(policy: np.ndarray, slopes: np.ndarray, rates: np.ndarray) -> None:
             policy[entry, lane] *= total
 
 
-@jit(_nrt=False)
+@jit
 def commit(
     first_entry: np.ndarray, policy: np.ndarray, plans: np.ndarray, start: int, stop: int
 ) -> None:
@@ -201,14 +201,14 @@ def improve(
                 copy_steps(plans[lane], trials[lane], depth)
 
 
-@jit(forceinline=True, _nrt=False)
+@jit(forceinline=True)
 def copy_steps(target: np.ndarray, source: np.ndarray, steps: int) -> None:
     for step in range(steps):
         for slot in range(target.shape[1]):
             target[step, slot] = source[step, slot]
 
 
-@jit(_nrt=False)
+@jit
 def _mutate(
     plan: np.ndarray, others: np.ndarray, depth: int, first_entry: np.ndarray, rng: np.ndarray
 ) -> None:
