@@ -81,7 +81,8 @@ def random_marginals(model, field, rng):
             marginals[member] = np.array([1 - p, p])
     slots = [rng.dirichlet(np.ones(size)) for size in np.diff(field.first_entry)]
     own = [p[variable.first :] for p, variable in zip(marginals, model.variables, strict=True)]
-    return marginals, slots, np.concatenate(own + slots)
+    ended = [[0.2]] * (model.terminal != 0)
+    return marginals, slots, np.concatenate(own + ended + slots)
 
 
 def outputs(program, inputs):

@@ -16,7 +16,7 @@ from regretless.rddl.search.budget import Budget
 from regretless.rddl.search.lookahead import Lookahead
 from regretless.rddl.search.mean_field import MeanField
 from regretless.rddl.search.mutex import mutex_groups
-from regretless.rddl.search.plans import draw_future
+from regretless.rddl.search.plans import draw_future, score
 from regretless.rddl.search.tree import TreeSearch
 from regretless.rng import stream
 
@@ -140,3 +140,60 @@ def test_plans_for_several_agents_find_a_reward_that_takes_many_steps(name, numb
         states, rewards, _ = simulator.step(states, actions, rng)
         total += rewards.mean()
     assert total > 0.5 + simulator.rollouts("noop", 1).mean()
+
+
+def written(tmp_path, pvariables, body, objects="", horizon=40):
+    path = tmp_path / "all.rddl"
+    path.write_text(
+        f"""domain d {{ types {{ item : object; }}; pvariables {{ {pvariables} }}; {body} }}
+        instance i {{ domain = d; objects {{ item : {{{objects or "a"}}}; }};
+            max-nondef-actions = pos-inf; horizon = {horizon}; discount = 1.0; }}"""
+    )
+    return rddl.read(path)
+
+
+def road(tmp_path, length, horizon):
+    return written(
+        tmp_path,
+        """mile : {state-fluent, int, default = 0}; crashed : {state-fluent, bool, default = false};
+        drive : {action-fluent, bool, default = false};""",
+        f"""cpfs {{ mile' = min[{length}, mile + drive];
+            crashed' = crashed | (drive ^ Bernoulli(0.02)); }};
+        reward = 100 * ((mile' == {length}) ^ ~crashed') - 0.1 * drive;
+        termination {{ crashed; mile == {length}; }};""",
+        horizon=horizon,
+    )
+
+
+def test_a_plan_that_may_end_the_episode_has_the_value_of_its_closed_form(tmp_path):
+    model, length = road(tmp_path, 25, 40), 25
+    lookahead = Lookahead(rddl.Simulator(model), MeanField(model), 1)
+    values, always = np.zeros(WIDTH), np.ones((WIDTH, 40, 1), np.int64)
+    score(lookahead.simulation()._replace(weights=np.ones(40)), always, values)
+    assert values == pytest.approx(100 * 0.98**length - 0.1 * sum(0.98 ** np.arange(length)))
+
+
+def test_the_planner_sets_out_for_a_goal_that_is_sixty_steps_away(tmp_path):
+    model = road(tmp_path, 60, 64)
+    planner = rddl.Planner(model, simulations=20_000, exact=False, seed=1)
+    assert planner.act(model.decode_state(model.start)) == {"drive": True}
+
+
+def test_many_large_expressions_keep_the_mean_field_exact_on_independent_stocks(tmp_path):
+    model = written(
+        tmp_path,
+        """stock(item) : {state-fluent, int, default = 10}; demand(item) : {interm-fluent, int};
+        order(item) : {action-fluent, int, default = 0};""",
+        """cpfs { demand(?i) = Binomial(5, 0.4);
+            stock'(?i) = stock(?i) - min[stock(?i), demand(?i)] + order(?i); };
+        reward = sum_{?i : item} [min[stock(?i), demand(?i)]];
+        action-preconditions { forall_{?i : item} [order(?i) >= 0 ^ order(?i) <= 20];
+            forall_{?i : item} [stock(?i) + order(?i) <= 20]; };
+        state-invariants { forall_{?i : item} [stock(?i) >= 0 ^ stock(?i) <= 20]; };""",
+        objects=", ".join("abcdefgh"),
+    )
+    field, values = MeanField(model), np.zeros(WIDTH)
+    simulation = Lookahead(rddl.Simulator(model), field, 1).simulation()
+    idle = np.tile(field.first_entry[:-1], (WIDTH, 40, 1))
+    score(simulation._replace(weights=np.ones(40)), idle, values)
+    assert values == pytest.approx(8 * 10)  # all the stock is sold in the end

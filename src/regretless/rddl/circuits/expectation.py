@@ -16,8 +16,10 @@ from regretless.rddl.expressions import FALSE, TRUE, Graph, Op
 
 MAX_EXPANSION = 20_000
 """The work that one expression's expansion may take before it is approximated instead."""
-MAX_TOTAL = 250_000
-"""The same for a whole network, after which only small expansions are made."""
+_HALVING = 40_000
+"""The work of expansions that were given up, with which that limit halves."""
+MAX_TOTAL = 3_000_000
+"""The work for a whole network, after which only small expansions are made."""
 _SMALL = 100
 
 
@@ -37,7 +39,7 @@ class Expectation:
         self.gates: dict[int, int] = {}
         self._scopes = {n: 1 << place for place, (own, _) in enumerate(variables) for n in own}
         self._conditions: dict[tuple[int, int | None], Callable[[int], int]] = {}
-        self._work, self._deadline = 0, math.inf
+        self._work, self._wasted, self._deadline = 0, 0, math.inf
 
     def inputs(self, leaves: Sequence[int]) -> list[int]:
         self.gates.update({leaf: self.circuit.input() for leaf in leaves})
@@ -112,12 +114,14 @@ class Expectation:
         """Shannon's expansion, or if that takes too long, the arguments taken as independent."""
         if self._deadline < math.inf:
             return self._expansion(node)
-        self._deadline = self._work + (MAX_EXPANSION if self._work < MAX_TOTAL else _SMALL)
+        start, limit = self._work, MAX_EXPANSION * 0.5 ** (self._wasted / _HALVING)
+        self._deadline = start + max(limit * (start < MAX_TOTAL), min(_SMALL, MAX_EXPANSION))
         try:
             with suppress(_TooLongError, RecursionError):
                 return self._expansion(node)
         finally:
             self._deadline = math.inf
+        self._wasted += self._work - start
         return self._joined(node, self.graph.arguments[node])
 
     def _expansion(self, node: int) -> int:

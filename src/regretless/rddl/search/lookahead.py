@@ -11,6 +11,7 @@ from copy import deepcopy
 import numpy as np
 
 from regretless.rddl.circuits.circuit import WIDTH, aligned
+from regretless.rddl.network import Network
 from regretless.rddl.search.budget import Budget
 from regretless.rddl.search.mean_field import MeanField
 from regretless.rddl.search.plans import Simulation, ascend, commit, improve, score
@@ -18,7 +19,7 @@ from regretless.rddl.search.replanning import replanned_values
 from regretless.rddl.simulator import Simulator
 from regretless.rng import stream
 
-MAX_DEPTH = 50
+_USUAL_DEPTH, _MAX_DEPTH = 50, 150
 _ROUNDS_PER_DEPTH = 8
 """A plan is only as long as there are rounds to improve it."""
 _CALM_DISCOUNT, _NOISY_DISCOUNT = 0.99, 0.92
@@ -34,10 +35,16 @@ _RELIEF = np.array([1, 1, 1, 0, 1, 0.9, 0, 0])
 completes a chain of actions, so with their costs it would only learn to do nothing."""
 
 
-def depth_of(step_work: int, steps_left: int, budget: Budget) -> int:
+def longest(network: Network) -> int:
+    """The most steps that any decision looks ahead."""
+    return min(max(network.horizon, _USUAL_DEPTH), _MAX_DEPTH)
+
+
+def depth_of(network: Network, step_work: int, steps_left: int, budget: Budget) -> int:
     """The steps to look ahead, where simulating one takes so many gates."""
     timed = math.sqrt(budget.gates / step_work / _ROUNDS_PER_DEPTH)
-    return int(min(max(min(timed, budget.rounds / _ROUNDS_PER_DEPTH), 3), steps_left, MAX_DEPTH))
+    affordable = max(min(timed, budget.rounds / _ROUNDS_PER_DEPTH), 3)
+    return int(min(affordable, steps_left, longest(network)))
 
 
 class Lookahead:
@@ -50,9 +57,10 @@ class Lookahead:
         self._registers = field.forward.registers(), field.backward.registers()
         self._guards = deepcopy(field.guards)
         size, entries = len(field.forward.program.outputs), len(field.choices)
-        self._marginals, self._slopes = aligned(MAX_DEPTH + 1, size), aligned(size + entries)
-        self._policy = aligned(MAX_DEPTH, entries)
-        self._plans = np.tile(field.first_entry[:-1], (WIDTH, MAX_DEPTH, 1))
+        depth = longest(self._network)
+        self._marginals, self._slopes = aligned(depth + 1, size), aligned(size + entries)
+        self._policy = aligned(depth, entries)
+        self._plans = np.tile(field.first_entry[:-1], (WIDTH, depth, 1))
         self._values, self._passes = np.zeros(WIDTH), np.ones(entries, bool)
         self._weights: np.ndarray = np.ones(1)
         self._state, self._on_gradients = self._network.start, 0.0
@@ -75,9 +83,10 @@ class Lookahead:
 
     def simulation(self) -> Simulation:
         """That of the present decision, set to start from its state."""
-        self._marginals[0, :-1] = self._network.indicators(self._state)[:, None]
         program = self._field.forward.on(self._registers[0])
-        return Simulation(*program, self._field.first_entry, self._marginals, self._weights)
+        simulation = Simulation(*program, self._field.first_entry, self._marginals, self._weights)
+        simulation.start_from(self._network.indicators(self._state)[None])
+        return simulation
 
     def set_parameters(self, values: np.ndarray) -> None:
         """Give values to the network's `parameters`."""
@@ -92,7 +101,7 @@ class Lookahead:
 
     def begin(self, state: np.ndarray, steps_left: int, budget: Budget) -> None:
         """Move the plans on to a new state, and choose how far they look."""
-        depth = depth_of(self._field.work, steps_left, budget)
+        depth = depth_of(self._network, self._field.work, steps_left, budget)
         self._state, self._on_gradients = state, 0.0
         self._passes = self._guards(self._network.indicators(state)[None])[0] > 0
         self._weights = self._discount() ** np.arange(depth)
@@ -136,7 +145,7 @@ class Lookahead:
     def _discount(self) -> float:
         idle = np.tile(self._field.first_entry[:-1], (WIDTH, 1, 1))
         score(self.simulation()._replace(weights=np.ones(1)), idle, self._values)
-        is_noisy = (self._marginals[1, :-1, 0][self._field.is_controlled] % 1).any()
+        is_noisy = (self._marginals[1, np.flatnonzero(self._field.is_controlled), 0] % 1).any()
         return self._network.discount * (_NOISY_DISCOUNT if is_noisy else _CALM_DISCOUNT)
 
     def _ascend(self, thoroughness: float, budget: Budget) -> None:

@@ -3,6 +3,9 @@
 This is the fully factored approximation of Boyen and Koller (1998), or aggregate simulation (Cui,
 Keller and Khardon 2019). The variables are taken as independent before each step, and each one's
 next marginal is its exact expectation under that assumption.
+
+Where episodes can end, the marginals are conditional on the episode going on, and a further one is
+the probability that it has ended. Or the states that have stopped would hold back the others.
 """
 
 from collections.abc import Sequence
@@ -10,10 +13,10 @@ from functools import reduce
 
 import numpy as np
 
-from regretless.rddl.circuits.circuit import ZERO, Circuit
+from regretless.rddl.circuits.circuit import ONE, ZERO, Circuit
 from regretless.rddl.circuits.expectation import Expectation
 from regretless.rddl.circuits.native import NativeProgram
-from regretless.rddl.expressions import FALSE, TRUE
+from regretless.rddl.expressions import FALSE, TRUE, Op
 from regretless.rddl.network import Network
 from regretless.rddl.search.mutex import mutex_groups
 from regretless.rddl.search.slots import Entry, slots_of
@@ -36,7 +39,8 @@ class MeanField:
         for own, literals in zip(slots.entries, held, strict=True):
             for (choice, guard), literal in zip(own, literals, strict=True):
                 holders[choice].append(graph.conjunction([literal, guard]))
-        planned = graph.substitution({n: graph.disjunction(own) for n, own in holders.items()})
+        made = {n: graph.disjunction(own) for n, own in holders.items()}
+        planned = graph.substitution(made | dict.fromkeys(_ending_literals(network), FALSE))
         number = {literal: place for place, literal in enumerate(network.action_literals)}
         listed = [entry for own in slots.entries for entry in [Entry(FALSE, TRUE), *own]]
         self.choices = np.array([number.get(entry.choice, -1) for entry in listed], np.int64)
@@ -51,13 +55,20 @@ class MeanField:
         variables = [(own, False) for own in held] + _independent(network, groups)
         expectation = Expectation(graph, circuit, variables)
         state = expectation.inputs(network.state_literals)
+        ended, going = [], ONE
+        if network.terminal != FALSE:
+            expectation, survival = _given_no_end(network, expectation)
+            state.append(circuit.input())
+            going = circuit.multiply_add(circuit.complement(state[-1]), survival)
+            ended.append(circuit.complement(going))
         entries = [gate for own in held for gate in [circuit.input(), *expectation.inputs(own)]]
         given = expectation.inputs(network.parameters)
         following: dict[int, int] = {}
         for place, variable in enumerate(drawn):
-            marginals = [expectation(planned(node)) for node in variable.probabilities]
+            free = variable.probabilities[: len(variable.values) - 1]
+            marginals = [expectation(planned(node)) for node in free]
             if not variable.first:  # or an error in their sum would grow with every step
-                marginals[-1] = circuit.complement(reduce(circuit.add, marginals[:-1], ZERO))
+                marginals.append(circuit.complement(reduce(circuit.add, marginals, ZERO)))
             if place < len(network.intermediates):
                 expectation.gates.update(zip(variable.literals, marginals, strict=True))
             else:
@@ -72,20 +83,41 @@ class MeanField:
         for rule in slots.left_over:
             broken = circuit.function("max", expectation(graph.negation(planned(rule))), ZERO)
             reward, costs = (circuit.add(own, broken, -penalty) for own in (reward, costs))
+        reward, costs = (circuit.multiply_add(going, own) for own in (reward, costs))
 
+        outputs = [*following.values(), *ended, reward]
         costates = [circuit.input() for _ in range(len(state) + 2)]
         seeds: dict[int, int] = {}
-        for gate, costate in zip([*following.values(), reward, costs], costates, strict=True):
+        for gate, costate in zip([*outputs, costs], costates, strict=True):
             seeds[gate] = circuit.add(seeds.get(gate, ZERO), costate)
         inputs = state + entries + costates + given
-        self.forward = NativeProgram(
-            circuit.program(inputs, [*following.values(), reward]), len(inputs)
-        )
+        self.forward = NativeProgram(circuit.program(inputs, outputs), len(inputs))
         slopes = circuit.gradient(seeds, state + entries)
         self.backward = NativeProgram(circuit.program(inputs, slopes), len(inputs))
         self.work = self.forward.work + 8 * len(state) + 100 * len(self.first_entry)
         """About how long a step of a plan takes, in compiled gates."""
         self.parameters = slice(len(inputs) - len(given), len(inputs))
+
+
+def _ending_literals(network: Network) -> list[int]:
+    """Those of which each alone ends an episode."""
+    graph, terminal = network.graph, network.terminal
+    parts = graph.arguments[terminal] if graph.op[terminal] is Op.OR else [terminal]
+    return [node for node in parts if graph.op[node] is Op.LITERAL]
+
+
+def _given_no_end(network: Network, expectation: Expectation) -> tuple[Expectation, int]:
+    """Expectations given that the state is not terminal, and the probability of that."""
+    graph, circuit, variables = expectation.graph, expectation.circuit, expectation.variables
+    survival = expectation(goes_on := graph.negation(network.terminal))
+    scale = circuit.function("/", ONE, circuit.function("max", survival, circuit.constant(1e-3)))
+    conditional = Expectation(graph, circuit, variables)
+    conditional.gates.update({n: expectation(n) for n in network.state_literals})
+    for literals, _ in variables:
+        for literal in literals if graph.mask(literals) & graph.support[goes_on] else ():
+            both = expectation(graph.conjunction([literal, goes_on]))
+            conditional.gates[literal] = circuit.multiply_add(both, scale)
+    return conditional, survival
 
 
 def _merged(network: Network) -> list[list[int]]:

@@ -30,13 +30,17 @@ class Simulation(NamedTuple):
     first_entry: np.ndarray
     """Per slot, its first entry; then the number of entries."""
     marginals: np.ndarray
-    """[step, literal, lane], with the reward as a last literal. Plans start from `marginals[0]`."""
+    """[step, literal, lane], then any probability of having ended, and last the reward."""
     weights: np.ndarray
     """Of each step's reward."""
     exogenous: np.ndarray = np.empty(0, np.int64)
     """The literals that have a sampled `future`."""
     future: np.ndarray = np.empty((0, 0, WIDTH))
     """[step, exogenous literal, lane]."""
+
+    def start_from(self, indicators: np.ndarray) -> None:
+        """Set the state literals [lane, literal] that plans start from."""
+        self.marginals[0, : indicators.shape[1]] = indicators.T
 
 
 @jit(forceinline=True)

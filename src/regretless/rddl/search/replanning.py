@@ -48,12 +48,12 @@ def replanned_values(
         following, rewards, _ = simulator.outcomes(states, actions, uniforms)
         starts = network.indicators(following).reshape(count, WIDTH, -1)
         if future.size:
-            later.marginals[0, :-1] = starts[0].T
+            later.start_from(starts[0])
             draw_future(later, network.literal_meanings[0], rng)
         values, mutations = np.empty((2, count, WIDTH)), rng.copy()
         for number, plan in enumerate(plans):
-            later.marginals[0, :-1], rng[:] = starts[number].T, mutations
-            rests = np.tile(plan[1:], (WIDTH, 1, 1))
+            later.start_from(starts[number])
+            rests, rng[:] = np.tile(plan[1:], (WIDTH, 1, 1)), mutations
             score(later, rests, values[0, number])
             values[1, number] = values[0, number]
             improve(later, rests, values[1, number], rounds, rng)

@@ -16,7 +16,7 @@ from regretless.rddl.circuits.circuit import WIDTH
 from regretless.rddl.exact.reachable import Cases, StateGraph
 from regretless.rddl.network import Network
 from regretless.rddl.search.budget import Budget
-from regretless.rddl.search.lookahead import MAX_DEPTH, Lookahead, depth_of
+from regretless.rddl.search.lookahead import Lookahead, depth_of, longest
 from regretless.rddl.search.mean_field import MeanField
 from regretless.rddl.search.plans import Simulation, copy_steps, improve, score
 from regretless.rng import stream, uniform
@@ -52,11 +52,12 @@ class TreeSearch:
         self._network, self._cases, self._step_work = network, cases, field.work
         self._given = network, cases, field, seed
         self._rng, slots = stream(seed, "tree"), len(field.first_entry) - 1
-        most = min(MAX_STATES, _MAX_NUMBERS // (MAX_DEPTH * (slots + 1)))
+        depth = longest(network)
+        most = min(MAX_STATES, _MAX_NUMBERS // (depth * (slots + 1)))
         self._graph = StateGraph(network, cases, most, MAX_TRANSITIONS, merged=False)
-        self._values = np.zeros((most, MAX_DEPTH + 1))
+        self._values = np.zeros((most, depth + 1))
         """[node, steps left]."""
-        self._plans = np.zeros((most, MAX_DEPTH, slots), np.int32)
+        self._plans = np.zeros((most, depth, slots), np.int32)
         self._pairs = np.zeros((most, 3), np.int32)
         """Per node: its first pair, their end (or `_LEAF` or `_DEAD_END`), and its best."""
         for array in *self._tree, self._plans:  # the system may be slow to give the first pages
@@ -74,7 +75,7 @@ class TreeSearch:
             self._clear()
             self._pause = 0
         self._steps_left, self._waited = steps_left, self._waited + 1
-        self._depth = depth_of(self._step_work, steps_left, budget)
+        self._depth = depth_of(self._network, self._step_work, steps_left, budget)
         per_node = self._cases.work + _LEAF_ROUNDS * self._depth * self._step_work
         return per_node < _BATCH * self._gates(budget) / 4 and self._waited > self._pause
 
@@ -274,7 +275,7 @@ def _plan_leaves(
         for lane in range(min(WIDTH, len(starts) - first)):
             copy_steps(plans[first + lane], best[lane], depth)
             for step in range(depth):
-                reward = weights[step] * marginals[step + 1, size, lane]
+                reward = weights[step] * marginals[step + 1, -1, lane]
                 values[first + lane, step + 1] = values[first + lane, step] + reward
 
 
