@@ -320,7 +320,9 @@ def test_tasks_that_pay_only_together_are_begun():
 
 def test_the_planner_suits_a_restless_network_that_is_paid_where_it_acts(fleet):
     assert LagrangianPlanner(fleet()).is_suited
-    assert not LagrangianPlanner(fleet({"0.3 * leak(?p)": "0.3 * leak'(?p)"} | MANY)).is_suited
+    nearly = LagrangianPlanner(competition("RedFinnedBlueEye", 4))
+    assert nearly.parts.obstacles
+    assert nearly.is_suited
     assert not LagrangianPlanner(competition("Elevators", 8)).is_suited
     assert LagrangianPlanner(competition("SysAdmin", 2)).is_suited
     assert not LagrangianPlanner(competition("GameOfLife", 2)).is_suited  # neighbours decide

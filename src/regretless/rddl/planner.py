@@ -118,7 +118,7 @@ class _Search:
     def of(cls, model: Network, seed: int | None) -> "_Search":
         """The searches that suit a model, with their compiled code loaded."""
         may_suit = model.derived.get(LagrangianPlanner, True)
-        lagrangian = lagrangian_planner(model, strict=True) if may_suit else None
+        lagrangian = lagrangian_planner(model) if may_suit else None
         if lagrangian and lagrangian.is_suited:
             lagrangian.decide(model.start, 3, lambda rollouts: not rollouts)
             lagrangian.seed(seed)

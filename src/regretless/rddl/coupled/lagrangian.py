@@ -46,11 +46,8 @@ _TIE = 1e-9
 class LagrangianPlanner:
     """Chooses legal actions by the Lagrangian relaxation of a network's budget."""
 
-    def __init__(self, network: Network, seed: int | None = None, *, strict: bool = False) -> None:
-        """With `strict`, a network that is not exactly weakly coupled is refused at once."""
+    def __init__(self, network: Network, seed: int | None = None) -> None:
         self.network, self.parts = network, decompose(network)
-        if strict and self.parts.obstacles:
-            raise self.parts.refusal(self.parts.obstacles[0])
         self._acting = [bool(c.variables) and len(c.actions) > 1 for c in self.parts.components]
         if sum(self._acting) < 2:
             raise self.parts.refusal("it has no two components with actions of their own")
@@ -66,14 +63,14 @@ class LagrangianPlanner:
 
     @property
     def is_suited(self) -> bool:
-        """Whether the network is exactly weakly coupled, paid only where it acts, and restless.
+        """Whether the network is paid only where it acts, and restless.
 
         That is, most of the components with actions move at random when left alone. Otherwise
         little is gained by reacting, and a search for a sequence of actions does better. Their
         moves must also depend more on their own states than on the others'.
         """
         local, components = self.model.local_states, self.parts.components
-        if self.parts.obstacles or any(np.ptp(c.reward) for c in components if len(c.actions) == 1):
+        if any(np.ptp(c.reward) for c in components if len(c.actions) == 1):
             return False
         sizes, generator = self.network.sizes, np.random.default_rng(0)
         own, other = self.local_states(generator.integers(sizes, size=(2, 64, len(sizes))))
@@ -245,10 +242,10 @@ class RelaxedPolicy:
         return knapsacks(self._local, own, np.ones(own.shape[1]), advantage)
 
 
-def lagrangian_planner(network: Network, *, strict: bool = False) -> LagrangianPlanner | None:
+def lagrangian_planner(network: Network) -> LagrangianPlanner | None:
     """The planner, unless the network has no such components or their circuit is too large."""
     with suppress(InputError):
-        return LagrangianPlanner(network, strict=strict)
+        return LagrangianPlanner(network)
     return None
 
 
