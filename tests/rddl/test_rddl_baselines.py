@@ -110,3 +110,75 @@ def test_a_tape_computes_the_formula_compact_or_not_and_its_intervals_hold_it():
     assert np.isfinite([low, high]).all()
     assert (low[plain.outputs] <= plain(given[:3])).all()
     assert (high[plain.outputs] >= plain(given[:3])).all()
+
+
+def depot(folder, items, lowest, highest, rule):
+    """A made-up model with a whole number to order of each item, and no other effect."""
+    (folder / "depot.rddl").write_text(
+        f"""domain depot {{
+            types {{ item : object; }};
+            pvariables {{
+                busy : {{ state-fluent, bool, default = false }};
+                order(item) : {{ action-fluent, int, default = 0 }};
+            }};
+            cpfs {{ busy' = ~busy; }};
+            reward = sum_{{?i : item}} [order(?i)];
+            action-preconditions {{
+                forall_{{?i : item}} [order(?i) >= {lowest}];
+                forall_{{?i : item}} [order(?i) <= {highest}];
+                (sum_{{?i : item}} [order(?i)]) {rule};
+            }};
+        }}
+        non-fluents all {{ domain = depot;
+            objects {{ item : {{ {", ".join(f"i{n}" for n in range(items))} }}; }}; }}
+        instance day {{ domain = depot; non-fluents = all;
+            max-nondef-actions = pos-inf; horizon = 3; discount = 1.0; }}"""
+    )
+    return rddl.read(folder / "depot.rddl")
+
+
+@pytest.mark.parametrize(
+    ("lowest", "highest", "rule"),
+    [(0, 8, "<= 16"), (0, 20, "<= 40"), (0, 20, ">= 140"), (0, 8, "== 30"), (-9, 9, "== 0")],
+)
+def test_int_actions_are_drawn_legally_with_little_search(
+    tmp_path, monkeypatch, lowest, highest, rule
+):
+    model = depot(tmp_path, 8, lowest, highest, rule)
+    assert actions_module.all_actions(model) is None
+    monkeypatch.setattr(actions_module, "MAX_SEARCH", 10**6)
+    actions = actions_module.JointActions(model)
+    drawn = actions.drawn(np.tile(model.start, (200, 1)), np.random.default_rng(1))
+    assert actions.are_legal(model.start, drawn).all()
+    assert len(np.unique(drawn, axis=0)) > 190
+
+
+def test_each_value_of_a_free_fluent_is_drawn_equally_often(tmp_path):
+    model = depot(tmp_path, 8, 0, 4, "<= 32")
+    states = np.tile(model.start, (500, 1))
+    drawn = actions_module.JointActions(model).drawn(states, np.random.default_rng(1))
+    counts = drawn.reshape(500 * 8, 4).sum(axis=0)
+    assert stats.chisquare([*counts, 500 * 8 - counts.sum()]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("rule", ["<= 1", ">= 4", "== 2"])
+def test_the_nearest_int_action_is_the_first_of_all_in_the_order_of_the_wishes(tmp_path, rule):
+    model = depot(tmp_path, 3, -1, 2, rule)
+    actions = actions_module.JointActions(model)
+    every = np.array(list(itertools.product([False, True], repeat=len(model.choices))))
+    legal = every[actions.are_legal(model.start, every)]
+    assert np.array_equal(actions.listed(model.start), legal)
+    for wanted in every[::5]:
+        misses = (legal != wanted).T[np.argsort(~wanted, kind="stable")]
+        assert np.array_equal(
+            actions.nearest(model.start, wanted), legal[np.lexsort(misses[::-1])[0]]
+        )
+
+
+def test_a_search_that_runs_out_of_effort_does_not_deny_that_there_is_an_action(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(actions_module, "MAX_SEARCH", 10)
+    assert not rddl.Simulator(depot(tmp_path, 8, 0, 8, "<= 16")).rollouts("random", 2).any()
+    with pytest.raises(InputError, match="took too long"):
+        rddl.Simulator(depot(tmp_path, 8, 0, 8, ">= 16")).rollouts("random", 2)

@@ -13,6 +13,10 @@ from regretless.rng import below, stream
 MAX_LISTED = 20_000
 MAX_LISTING, MAX_SEARCH = 3 * 10**7, 2 * 10**9
 """The instructions that a listing, and the search for one action, may carry out."""
+_MIN_DRAW = 10**6
+"""The instructions that one try at a random action may always carry out."""
+_CAUTION = 1, 1, 2, 4, 8, 16
+"""What the probability of making a choice is divided by, in each try at a random action."""
 _BLOCK = 32
 """Instructions that are passed over together when none is out of date."""
 
@@ -30,6 +34,10 @@ class JointActions:
         offsets = np.searchsorted(arguments[entries], np.arange(len(self._tape.initial) + 1))
         self._readers = offsets, entries // 3
         """For each register, the instructions that read it."""
+        names = [choice.name for choice in network.choices]
+        _, self._fluent, counts = np.unique(names, return_inverse=True, return_counts=True)
+        self._fluent_choices = counts[self._fluent]
+        """For each choice, how many its fluent has. An action makes at most one of them."""
 
     def are_legal(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """For each of some actions, whether the state allows it, or its own row of states does."""
@@ -47,12 +55,26 @@ class JointActions:
         With no state, a list that holds the legal actions of every state.
         """
         size = len(self._network.choices)
-        found = self._search(state, np.zeros(size, bool), np.arange(size), limit + 1)
+        found = self._search(state, np.zeros(size, bool), np.arange(size), limit + 1, MAX_LISTING)
         return None if found is None or len(found) > limit else found
 
     def nearest(self, state: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        """A legal action that makes the wanted choices as far as it can, and others if it must."""
-        return self._first(state, wanted, np.argsort(~wanted, kind="stable"))
+        """A legal action that makes the wanted choices as far as it can, and others if it must.
+
+        If that search takes too long, it is the no-op, where that is legal.
+        """
+        found = self._search(state, wanted, np.argsort(~wanted, kind="stable"), 1, MAX_SEARCH)
+        if found is not None and len(found):
+            return found[0]
+        if self.are_legal(state, (noop := np.zeros_like(wanted))[None])[0]:
+            return noop
+        place = f"the state {self._network.decode_state(state)!r:.200}"
+        if found is None:
+            raise InputError(
+                f"the search for a legal action took too long in {place}: there may be one, "
+                "but the constraints are too hard to solve"
+            )
+        raise InputError(f"found no legal action in {place}")
 
     def idle(self, states: np.ndarray) -> np.ndarray:
         """For each state the no-op, or where that is not legal, the nearest action that is."""
@@ -64,7 +86,7 @@ class JointActions:
     def drawn(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A random legal action for each state, each as likely if the actions can be listed.
 
-        If not, it takes the choices in a random order, and a coin decides each that is still free.
+        If not, it takes the fluents in a random order and draws each one that is still free.
         """
         network, tape, listed = self._network, self._tape, all_actions(self._network)
         size, rows = len(network.choices), np.full(len(states), -1)
@@ -75,19 +97,34 @@ class JointActions:
             _draw_legal(*program, listed, network.indicators(states), stream(int(seed)), rows)
             actions = listed[rows]
         for case in np.flatnonzero(rows < 0):
-            actions[case] = self._first(states[case], rng.random(size) < 0.5, rng.permutation(size))
+            actions[case] = self._searched_at_random(states[case], rng)
         return actions
 
-    def _first(self, state: np.ndarray, wanted: np.ndarray, order: np.ndarray) -> np.ndarray:
-        found = self._search(state, wanted, order, 1)
-        if found is None or not len(found):
-            values = self._network.decode_state(state)
-            raise InputError(f"found no legal action in the state {values!r:.200}")
-        return found[0]
+    def _searched_at_random(self, state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A search that gets stuck starts again, nearer to the no-op, which is the last resort."""
+        fluent, size = self._fluent, len(self._fluent)
+        effort = min(_MIN_DRAW + 4 * size * len(self._tape.code), MAX_SEARCH)
+        for caution in _CAUTION:
+            uniforms, order = rng.random(size), rng.permutation(size)
+            turns = np.unique(fluent[order], return_index=True)[1][fluent[order]]
+            order, turns = order[np.argsort(turns, kind="stable")], np.sort(turns)
+            # With k choices of a fluent left, each of them and the default is as likely.
+            left = np.empty(size)
+            left[order] = turns.searchsorted(turns, "right") - np.arange(size)
+            found = self._search(state, uniforms < 1 / (caution * (left + 1)), order, 1, effort)
+            if found is not None and len(found):
+                return found[0]
+        return self.idle(state[None])[0]
 
     def _search(
-        self, state: np.ndarray | None, first: np.ndarray, order: np.ndarray, limit: int
+        self,
+        state: np.ndarray | None,
+        first: np.ndarray,
+        order: np.ndarray,
+        limit: int,
+        effort: int,
     ) -> np.ndarray | None:
+        """Up to `limit` legal actions, or `None` if that takes over `effort` instructions."""
         network, tape = self._network, self._tape
         low, high = tape.initial.copy(), tape.initial.copy()
         high[: tape.inputs] = 1
@@ -97,8 +134,9 @@ class JointActions:
         found, tried = np.zeros((limit, len(order)), bool), np.zeros(len(order) + 1, np.int64)
         stale = np.ones(len(tape.code), bool), np.ones(-(-len(tape.code) // _BLOCK), bool)
         program = tape.code, low, high, *self._readers, *stale
-        limits = network.max_choices, MAX_SEARCH if limit == 1 else MAX_LISTING
-        count = _backtrack(program, tape.outputs[0], *limits, order, first, tried, found)
+        fluents = self._fluent, self._fluent_choices, np.zeros(len(order), bool)
+        limits = network.max_choices, effort
+        count = _backtrack(program, fluents, tape.outputs[0], *limits, order, first, tried, found)
         return None if count < 0 else found[:count].copy()
 
 
@@ -112,6 +150,7 @@ def all_actions(network: Network) -> np.ndarray | None:
 @jit(no_cfunc_wrapper=True)
 def _backtrack(
     program: Any,
+    fluents: Any,
     verdict: int,
     most: int,
     effort: int,
@@ -123,16 +162,19 @@ def _backtrack(
     """Fill `found` with legal actions and count them; −1 if the search takes too long.
 
     A choice is open, with bounds 0 and 1, until its turn in `order`. Then it is tried as `first`
-    has it, and afterwards the other way.
+    has it, and afterwards the other way. Making a choice closes the others of its fluent, without
+    which the bounds would still count on those values.
     """
     code, low, high, offsets, readers, stale, stale_blocks = program
+    fluent, fluent_choices, is_set = fluents
     size, count, depth, made, work, opened = len(order), 0, 0, 0, 0, 0
     while depth >= 0 and count < len(found):
         if tried[depth] == 0:
             complete = depth == size or made == most
             for later in range(depth, size if complete else max(depth, opened)):
-                if high[order[later]] == complete:
-                    high[order[later]] = not complete
+                is_closed = complete or is_set[fluent[order[later]]]
+                if high[order[later]] == is_closed:
+                    high[order[later]] = not is_closed
                     _mark(order[later], offsets, readers, stale, stale_blocks)
             work += 1 + len(stale_blocks) // 8 + (size - depth) * complete
             opened = size if complete else depth
@@ -156,15 +198,22 @@ def _backtrack(
                 depth -= 1
                 continue
         choice = order[depth]
-        made -= int(low[choice])
+        was_made = low[choice] > 0
+        is_closed = is_set[fluent[choice]] and not was_made
         if tried[depth] == 2:
-            low[choice], high[choice], tried[depth] = 0, 1, 0
+            low[choice], high[choice], tried[depth] = 0, not is_closed, 0
             depth -= 1
+        elif is_closed:
+            tried[depth] = 2
+            depth += 1
         else:
             low[choice] = high[choice] = first[choice] == (tried[depth] == 0)
-            made += int(low[choice])
             tried[depth] += 1
             depth += 1
+        if (low[choice] > 0) != was_made:
+            made, is_set[fluent[choice]] = made + 1 - 2 * was_made, not was_made
+            if fluent_choices[choice] > 1:
+                opened, work = size, work + size // 2
         _mark(choice, offsets, readers, stale, stale_blocks)
     return count
 
