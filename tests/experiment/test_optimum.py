@@ -248,3 +248,15 @@ def test_a_run_without_an_optimum_says_why_and_succeeds(cli, tmp_path):
     assert "No optimum is shown: its table leaves out the fickle passenger" in result.stdout
     rainy = TaxiEnv(is_rainy=True)
     assert optimum(rainy, 30) == pytest.approx(regretless.solve(rainy, horizon=30).start_value)
+
+
+class TimedLake(wrappers.TimeLimit):
+    def __init__(self):
+        super().__init__(FrozenLakeEnv(), 100)
+
+
+def test_a_run_is_as_long_as_the_time_limit_lets_it_be():
+    content = {"steps": [50, 150, 300], "repetitions": 2, "learner": {"kind": "uniform"}}
+    problem = {"kind": TimedLake}
+    results = regretless.run(content | {"problem": problem}, workers=1)
+    assert [problem.record.steps for problem in results.problems] == [50, 100, 100]

@@ -302,6 +302,16 @@ def test_an_experiment_reads_a_folder_and_plans_for_the_sum_that_it_reports(tmp_
         regretless.run(tmp_path / "e.toml", out=tmp_path / "out", workers=1)
 
 
+@pytest.mark.parametrize(("horizon", "steps", "played"), [(4, 9, 4), (9, 4, 4), (12, 12, 12)])
+def test_an_experiment_reports_the_steps_that_it_plays(tmp_path, horizon, steps, played):
+    file = shop(tmp_path, next="min[stock + up, 3]", reward="1")
+    problem = {"kind": "rddl", "domain": str(file), "horizon": horizon}
+    content = {"steps": steps, "episodes": 2, "repetitions": 2, "problem": problem}
+    result = regretless.run(content | {"learner": {"kind": "uniform"}}, workers=1).problems[0]
+    assert result.record.steps == result.record.optimum == played
+    assert result.learners[0].finals["return"].tolist() == [played] * 2
+
+
 def test_a_state_fluent_may_hold_an_object(tmp_path):
     domain = DOMAIN.replace("sold : {", "at : { state-fluent, tree }; sold : {")
     moving = "at' = UnnormDiscrete_{?t : tree}(PRICE(?t) + 9 * NEAR(at, ?t));"

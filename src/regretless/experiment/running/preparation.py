@@ -5,13 +5,13 @@ import json
 import platform
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium
 
-from regretless.declarations import declared, runs_known_code
+from regretless.declarations import declared, runs_known_code, time_limit
 from regretless.errors import InputError, describe_failure, located
 from regretless.experiment.analysis.store import LearnerRecord, Manifest, ProblemRecord
 from regretless.experiment.draws import drawn, has_draws
@@ -28,6 +28,7 @@ from regretless.experiment.schema import Experiment, Problem
 from regretless.experiment.sweeps import Entry, describe
 from regretless.fingerprint import Fingerprint
 from regretless.registry import Registry, Spec, is_users
+from regretless.runs import Schedule
 from regretless.seeds import derive
 
 _DRAWS_CHECKED = 20
@@ -83,6 +84,10 @@ def _add_problem(prepared: Prepared, problem: Problem, folder: Path) -> None:
     sizes = [schedule.steps, schedule.episodes]
     seed = derive(prepared.manifest.seed, spec, sizes)  # problems share no random numbers
     built, is_drawn = _examined(problem, folder, seed), has_draws(spec)
+    if family is MDP and not (is_drawn or built.varies):
+        schedule = _as_played(schedule, built.problem)
+    if schedule != problem.schedule:
+        sizes = [*sizes, schedule.steps]
     has_bound = family is not MDP and not is_drawn
     lower_bound = declared(built.problem, "lower_bound") if has_bound else None
     record = ProblemRecord(
@@ -124,6 +129,13 @@ def _add_problem(prepared: Prepared, problem: Problem, folder: Path) -> None:
             is_drawn,
             built.varies,
         )
+
+
+def _as_played(schedule: Schedule, env: Any) -> Schedule:
+    """No episode outlasts a time limit or an RDDL instance's horizon."""
+    network = getattr(env.unwrapped, "rddl_network", None)
+    steps = min(schedule.steps, network.horizon) if network else schedule.steps
+    return replace(schedule, steps=time_limit(env, steps) or steps)
 
 
 class _Built(NamedTuple):
