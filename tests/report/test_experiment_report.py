@@ -6,6 +6,9 @@ from xml.etree import ElementTree
 import pytest
 from experiment_files import BANDIT, POOL, write
 
+import regretless
+from regretless.report.experiment.plots import return_plot
+
 LABEL = "_<b>$5 & $x^$ é</b>"
 
 
@@ -44,3 +47,13 @@ def test_the_report_is_rebuilt_from_the_folder_alone_and_exports_its_plots(cli, 
 def test_a_folder_without_results_is_refused(cli):
     result = cli("report", ".")
     assert (result.returncode, "no results" in result.stderr) == (2, True)
+
+
+def test_the_means_and_the_optimum_set_the_axis_however_wide_the_bands_are():
+    content = {"steps": 20, "episodes": 10, "repetitions": 2, "learner": {"kind": "uniform"}}
+    content["problem"] = {"kind": "bernoulli", "means": [0.2, 0.8]}
+    problem = regretless.run(content, workers=1).problems[0]
+    rate, optimum = problem.learners[0].curves["rate"], problem.record.optimum
+    low, high = return_plot(problem).axes[0].get_ylim()
+    assert rate.low.min() < 0 < low < rate.mean.min()
+    assert optimum < high < 1.1 * optimum < rate.high.max()

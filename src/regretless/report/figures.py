@@ -59,10 +59,12 @@ def new_plot(x_label: str, y_label: str, height: float = 3.6) -> tuple[Figure, A
 def curve(
     axes: Axes, x: np.ndarray, estimate: Estimate, label: str, number: int, shade: float = 0.18
 ) -> None:
-    """Draw a mean inside its 95% interval."""
+    """Draw a mean inside its 95% interval. The lines alone set the axes, so a band may be cut."""
     look = style(number)
     axes.plot(x, estimate.mean, label=plain(label), marker="o" if len(x) == 1 else "", **look)
+    lines = axes.dataLim.frozen()
     axes.fill_between(x, estimate.low, estimate.high, color=look["color"], alpha=shade, linewidth=0)
+    axes.dataLim.set(lines)
 
 
 def legend(figure: Figure) -> None:

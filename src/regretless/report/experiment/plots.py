@@ -236,6 +236,8 @@ def trust_plot(problem: ProblemResult, learner: LearnerResult) -> Figure:
 def _learner_curves(axes: Axes, problem: ProblemResult, name: str) -> None:
     time = problem.record.schedule.curve_time
     shade = min(0.18, 0.8 / len(problem.finished))  # many bands must not hide the lines
+    if problem.finished[0].repetitions <= 3:  # nor must bands so wide that they fill the plot
+        shade /= 3
     for number, learner in enumerate(problem.learners):
         if name in learner.curves:
             curve(axes, time, learner.curves[name], learner.record.name, number, shade)
