@@ -24,7 +24,8 @@ from regretless.rddl.reading.files import competition_files
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from rddl_models import Peer
 
-SLOWEST = [("Traffic", 9), ("CooperativeRecon_ippc2018", 20), ("WildlifePreserve", 20)]
+FIRST = [("SysAdmin", 5), ("Traffic", 9), ("CooperativeRecon", 9), ("PushYourLuck", 6)]
+FIRST += [("CooperativeRecon_ippc2018", 20), ("WildlifePreserve", 20)]
 EVERYTHING = ["reading", "rollouts", "baselines", "first", "cold"]
 FIRST_DECISION = """
 import json, resource, sys, time
@@ -116,8 +117,8 @@ if __name__ == "__main__":
     if "rollouts" in chosen:
         rollouts(targets)
     if "first" in chosen:
-        first_decisions(targets, SLOWEST)
-    if "cold" in chosen:
+        first_decisions(targets, FIRST)
+    for instance in FIRST if "cold" in chosen else ():
         with tempfile.TemporaryDirectory() as folder:
-            first_decisions(targets, [("SysAdmin", 5)], NUMBA_CACHE_DIR=folder)
+            first_decisions(targets, [instance], NUMBA_CACHE_DIR=folder)
     targets.finish()
