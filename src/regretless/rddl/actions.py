@@ -13,8 +13,8 @@ from regretless.rng import below, stream
 MAX_LISTED = 20_000
 MAX_LISTING, MAX_SEARCH = 3 * 10**7, 2 * 10**9
 """The instructions that a listing, and the search for one action, may carry out."""
-_MIN_DRAW = 10**6
-"""The instructions that one try at a random action may always carry out."""
+_MIN_EFFORT, _MIN_DRAW = 10**5, 10**6
+"""Those that a first try at the nearest action, and each at a random one, may always carry out."""
 _CAUTION = 1, 1, 2, 4, 8, 16
 """What the probability of making a choice is divided by, in each try at a random action."""
 _BLOCK = 32
@@ -38,6 +38,8 @@ class JointActions:
         _, self._fluent, counts = np.unique(names, return_inverse=True, return_counts=True)
         self._fluent_choices = counts[self._fluent]
         """For each choice, how many its fluent has. An action makes at most one of them."""
+        self._passes = 4 * len(names) * len(self._tape.code)
+        """The instructions of a search that seldom has to go back."""
 
     def are_legal(self, state: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """For each of some actions, whether the state allows it, or its own row of states does."""
@@ -61,13 +63,16 @@ class JointActions:
     def nearest(self, state: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """A legal action that makes the wanted choices as far as it can, and others if it must.
 
-        If that search takes too long, it is the no-op, where that is legal.
+        That search can take exponential time, so after a few passes `greedy` takes its place.
         """
-        found = self._search(state, wanted, np.argsort(~wanted, kind="stable"), 1, MAX_SEARCH)
+        given = state, wanted, np.argsort(~wanted, kind="stable"), 1
+        found = self._search(*given, min(_MIN_EFFORT + self._passes, MAX_SEARCH))
+        if found is None:
+            if self.are_legal(state, part := self.greedy(state[None], wanted[None]))[0]:
+                return part[0]
+            found = self._search(*given, MAX_SEARCH)
         if found is not None and len(found):
             return found[0]
-        if self.are_legal(state, (noop := np.zeros_like(wanted))[None])[0]:
-            return noop
         place = f"the state {self._network.decode_state(state)!r:.200}"
         if found is None:
             raise InputError(
@@ -75,6 +80,21 @@ class JointActions:
                 "but the constraints are too hard to solve"
             )
         raise InputError(f"found no legal action in {place}")
+
+    def greedy(self, states: np.ndarray, priority: np.ndarray) -> np.ndarray:
+        """From the no-op, make the choices with a `priority` above 0 that fit, the highest first.
+
+        An action can come out illegal only where the no-op is.
+        """
+        actions, cases = np.zeros(priority.shape, bool), np.arange(len(states))
+        order = np.argsort(-1.0 * priority, axis=1, kind="stable")
+        is_legal = self.are_legal(states, actions)
+        for choices in order.T[: (priority > 0).sum(axis=1).max()]:
+            actions[cases, choices] = priority[cases, choices] > 0
+            fits = self.are_legal(states, actions)
+            actions[cases, choices] &= fits | ~is_legal
+            is_legal |= fits
+        return actions
 
     def idle(self, states: np.ndarray) -> np.ndarray:
         """For each state the no-op, or where that is not legal, the nearest action that is."""
@@ -103,7 +123,7 @@ class JointActions:
     def _searched_at_random(self, state: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A search that gets stuck starts again, nearer to the no-op, which is the last resort."""
         fluent, size = self._fluent, len(self._fluent)
-        effort = min(_MIN_DRAW + 4 * size * len(self._tape.code), MAX_SEARCH)
+        effort = min(_MIN_DRAW + self._passes, MAX_SEARCH)
         for caution in _CAUTION:
             uniforms, order = rng.random(size), rng.permutation(size)
             turns = np.unique(fluent[order], return_index=True)[1][fluent[order]]

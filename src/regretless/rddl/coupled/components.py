@@ -136,7 +136,7 @@ class Decomposition:
 
     def choices(self, local: np.ndarray) -> np.ndarray:
         """A flag for each choice, from each component's local action. Leading axes are kept."""
-        return self._made.take(local.take(self._owner, axis=-1) + self._first_made)
+        return self._made.take(local.take(self.owner, axis=-1) + self._first_made)
 
     def action(self, local: ArrayLike) -> dict[str, Any]:
         """pyRDDLGym's dictionary for one local action per component."""
@@ -162,15 +162,16 @@ class Decomposition:
         """The tables that turn the network's states and actions into the components' and back."""
         width = max(len(component.variables) for component in self.components)
         self._members, self._strides = np.zeros((2, len(self.components), width), np.int64)
-        self._owner = np.zeros(len(self.network.choices), np.int64)
+        self.owner = np.zeros(len(self.network.choices), np.int64)
+        """Per choice, its component."""
         most = max(len(component.actions) for component in self.components)
-        self._made = np.zeros((len(self._owner), most), bool)
-        self._first_made = np.arange(len(self._owner)) * most
+        self._made = np.zeros((len(self.owner), most), bool)
+        self._first_made = np.arange(len(self.owner)) * most
         for place, component in enumerate(self.components):
             sizes = self.network.sizes[component.variables]
             self._members[place, : len(sizes)] = component.variables
             self._strides[place, : len(sizes)] = sizes.prod() // sizes.cumprod()
-            self._owner[component.choices] = place
+            self.owner[component.choices] = place
             self._made[component.choices, : len(component.actions)] = component.actions.T
 
     def _name(self, fluent: int) -> str:

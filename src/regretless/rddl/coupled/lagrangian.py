@@ -26,7 +26,6 @@ from regretless.rddl.coupled.weakly_coupled import CircuitMDP
 from regretless.rddl.expressions import FALSE
 from regretless.rddl.network import Network
 from regretless.rddl.simulator import Simulator
-from regretless.rddl.tape import Tape
 from regretless.rng import stream
 
 ITERATIONS, LEAST_STEPS, MOST_STEPS = 3, 8, 50
@@ -52,9 +51,6 @@ class LagrangianPlanner:
         if sum(self._acting) < 2:
             raise self.parts.refusal("it has no two components with actions of their own")
         self.model, self.simulator = CircuitMDP(self.parts), Simulator(network)
-        rules = [self.parts.graph.conjunction(network.constraints)]
-        literals = network.action_literals + network.state_literals
-        self._rules = Tape(self.parts.graph, literals, rules)
         affordable = _GATES // (self.model.gates + _GATES_PER_STEP)
         self.steps = min(max(affordable, LEAST_STEPS), MOST_STEPS)
         each = self.model.gates + _GATES_PER_COMPONENT * len(self.parts.components)
@@ -151,13 +147,23 @@ class LagrangianPlanner:
         """Each component's local state. Leading axes are kept."""
         return self.parts.all_values(states) + self.model.local_states.first[:-1]
 
-    def made_legal(self, states: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """The actions, mended in place where they break a rule that components share."""
-        if self.parts.obstacles:
-            kept = self._rules(np.hstack([actions, self.network.indicators(states)]))[:, 0] > 0
-            for case in np.flatnonzero(~kept | (actions.sum(axis=1) > self.network.max_choices)):
-                actions[case] = self.simulator.actions.nearest(states[case], actions[case])
-        return actions
+    def made_legal(self, states: np.ndarray, taken: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """Local actions [case, component], mended in place where they break a shared rule.
+
+        Those with the largest `gains` are kept first.
+        """
+        parts, rules = self.parts, self.simulator.actions
+        if not parts.obstacles:
+            return taken
+        wanted = parts.choices(taken)
+        if (broken := ~rules.are_legal(states, wanted)).any():
+            states, wanted = states[broken], wanted[broken]
+            ranks = 1 + gains[broken].argsort(axis=1).argsort(axis=1)
+            actions = rules.greedy(states, wanted * ranks[:, parts.owner])
+            for case in np.flatnonzero(~rules.are_legal(states, actions)):
+                actions[case] = rules.nearest(states[case], wanted[case])
+            taken[broken] = parts.local_actions(actions)
+        return taken
 
 
 class RelaxedPolicy:
@@ -192,9 +198,11 @@ class RelaxedPolicy:
         bonus = 1 + 4 * np.abs(advantage[np.isfinite(advantage)]).sum()
         forced[np.arange(1, len(forced)), component, action + 1] += bonus
         taken = self._knapsacks(np.tile(own, (len(forced), 1)), forced)
-        taken = np.vstack([_distinct(taken)[:count], 0 * taken[:1]])
+        taken, forced = np.vstack([taken, 0 * taken[:1]]), np.vstack([forced, advantage])
         states = np.tile(state, (len(taken), 1))
-        return _distinct(self._planner.made_legal(states, self._planner.parts.choices(taken)))
+        taken = self._planner.made_legal(states, taken, _entries(forced, taken))
+        taken = _distinct(np.vstack([_distinct(taken[:-1])[:count], taken[-1]]))
+        return self._planner.parts.choices(taken)
 
     def gains(
         self, state: np.ndarray, actions: np.ndarray, count: int, generator: np.random.Generator
@@ -220,10 +228,9 @@ class RelaxedPolicy:
         own = planner.local_states(states)
         advantage, idle = self._advantages(own, step)
         taken = self._knapsacks(own, advantage)
-        entries = np.arange(taken.size).reshape(taken.shape) * advantage.shape[2] + taken
-        q_value = idle + advantage.take(entries).sum(axis=1)
-        actions = planner.made_legal(states, planner.parts.choices(taken))
-        return actions, q_value - self._value[step].take(own).sum(axis=1)
+        taken = planner.made_legal(states, taken, _entries(advantage, taken))
+        q_value = idle + _entries(advantage, taken).sum(axis=1)
+        return planner.parts.choices(taken), q_value - self._value[step].take(own).sum(axis=1)
 
     def _advantages(self, own: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
         """What each local action adds to the Q-value of doing nothing, and that Q-value."""
@@ -256,6 +263,11 @@ def _contenders(returns: np.ndarray) -> np.ndarray:
     kept = lags.mean(axis=0) < _ERRORS * lags.std(axis=0, ddof=1) / len(lags) ** 0.5
     kept[best] = True
     return kept
+
+
+def _entries(table: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Those of a table [case, component, local action] for local actions [case, component]."""
+    return table.take(np.arange(taken.size).reshape(taken.shape) * table.shape[2] + taken)
 
 
 def _distinct(rows: np.ndarray) -> np.ndarray:

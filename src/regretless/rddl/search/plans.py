@@ -19,6 +19,8 @@ _LEAST = 1e-6
 _FORESIGHT = 0.5
 """How far each step moves an exogenous marginal to its sampled future. With full hindsight, a plan
 would count on events that it could not have seen coming."""
+_RUN_SHARE, _LONGEST_RUN = 0.35, 11
+"""The share of changes to a plan that take several steps at once, and about how many at most."""
 
 
 class Simulation(NamedTuple):
@@ -216,10 +218,14 @@ def copy_steps(target: np.ndarray, source: np.ndarray, steps: int) -> None:
 def _mutate(
     plan: np.ndarray, others: np.ndarray, depth: int, first_entry: np.ndarray, rng: np.ndarray
 ) -> None:
-    """Replace, insert, delete, move or swap an action, or copy a stretch of another plan."""
+    """Replace, insert, delete, move or swap a run of actions, or copy a stretch of another plan.
+
+    Most runs are one step long. Longer ones serve tasks that pay only once they are finished.
+    """
     kind, slots = below(rng, 8), plan.shape[1]
     here = int(depth * uniform(rng) ** 2)  # the early steps matter most
     there = here + 1 + int((depth - here - 1) * uniform(rng) ** 2) if here < depth - 1 else here
+    length = 2 + int(_LONGEST_RUN * uniform(rng) ** 2) if uniform(rng) < _RUN_SHARE else 1
     chosen, donor = below(rng, slots), below(rng, WIDTH)
     source = here if uniform(rng) < 0.5 else below(rng, depth)
     every = kind > 1 and uniform(rng) < 0.5
@@ -227,22 +233,25 @@ def _mutate(
         fresh = first_entry[slot]
         if uniform(rng) < 0.8:
             fresh += below(rng, first_entry[slot + 1] - fresh)
-        if kind <= 1:
-            plan[here, slot] = fresh
-        elif kind <= 3:
-            last = depth - 1 if kind == 2 else there
-            moved = fresh if kind == 2 else plan[last, slot]
-            for step in range(last, here, -1):
-                plan[step, slot] = plan[step - 1, slot]
-            plan[here, slot] = moved
-        elif kind <= 5:
-            last = depth - 1 if kind == 4 else there
-            moved = fresh if kind == 4 else plan[here, slot]
-            for step in range(here, last):
-                plan[step, slot] = plan[step + 1, slot]
-            plan[last, slot] = moved
-        elif kind == 6:
-            plan[here, slot], plan[there, slot] = plan[there, slot], plan[here, slot]
-        else:
+        if kind == 7:
             for step in range(min(there - here + 1, depth - source)):
                 plan[here + step, slot] = others[donor, source + step, slot]
+            continue
+        for place in range(here, min(here + length, depth)):
+            if kind <= 1:
+                plan[place, slot] = fresh
+            elif kind <= 3:
+                last = depth - 1 if kind == 2 else min(there + length - 1, depth - 1)
+                moved = fresh if kind == 2 else plan[last, slot]
+                for step in range(last, here, -1):
+                    plan[step, slot] = plan[step - 1, slot]
+                plan[here, slot] = moved
+            elif kind <= 5:
+                last = depth - 1 if kind == 4 else min(there + length - 1, depth - 1)
+                moved = fresh if kind == 4 else plan[here, slot]
+                for step in range(here, last):
+                    plan[step, slot] = plan[step + 1, slot]
+                plan[last, slot] = moved
+            else:
+                other = min(there + length - 1 + place - here, depth - 1)
+                plan[place, slot], plan[other, slot] = plan[other, slot], plan[place, slot]
