@@ -197,3 +197,45 @@ def test_many_large_expressions_keep_the_mean_field_exact_on_independent_stocks(
     idle = np.tile(field.first_entry[:-1], (WIDTH, 40, 1))
     score(simulation._replace(weights=np.ones(40)), idle, values)
     assert values == pytest.approx(8 * 10)  # all the stock is sold in the end
+
+
+def test_the_planner_goes_after_a_distant_target_that_wanders(tmp_path):
+    """Twenty steps at 0.3 earn 10, but not if each further step counts only 0.92 as much."""
+    model = written(
+        tmp_path,
+        """me : {state-fluent, int, default = 0}; target : {state-fluent, int, default = 20};
+        free : {state-fluent, bool, default = true};
+        go : {action-fluent, bool, default = false};""",
+        """cpfs { me' = min[25, me + go]; free' = free ^ (me < target);
+            target' = if (free) then max[0, min[25, target + Bernoulli(0.1) - Bernoulli(0.1)]]
+                else target; };
+        reward = 10 * (free ^ (me >= target)) - 0.3 * go;""",
+    )
+    lookahead = Lookahead(rddl.Simulator(model), MeanField(model), 1)
+    lost, optimum = shortfall(model, lambda *given: lookahead.decide(*given, budget(8000)), 25)
+    assert optimum > 3.5
+    assert lost < 0.1
+
+
+def test_the_search_orders_jobs_that_pay_only_when_finished(tmp_path):
+    """Jobs with one deadline are a knapsack, which brute force solves."""
+    rng, names = np.random.default_rng(2), "abcdefghijkl"
+    needs, pays = rng.integers(3, 9, 12), rng.integers(5, 30, 12)
+    fluents, moves, rewards = "", "", []
+    for name, need, pay in zip(names, needs, pays, strict=True):
+        fluents += f"left-{name} : {{state-fluent, int, default = {need}}};"
+        fluents += f"work-{name} : {{action-fluent, bool, default = false}};"
+        moves += f"left-{name}' = max[0, left-{name} - work-{name}];"
+        rewards.append(f"{pay} * (work-{name} ^ (left-{name} == 1))")
+    rule = f"action-preconditions {{ {' + '.join(f'work-{name}' for name in names)} <= 1; }};"
+    body = f"cpfs {{ {moves} }}; reward = {' + '.join(rewards)}; {rule}"
+    model = written(tmp_path, fluents, body, horizon=30)
+    subsets = (np.arange(2**12)[:, None] >> np.arange(12)) % 2
+    best, field, found = (subsets @ pays)[subsets @ needs <= 30].max(), MeanField(model), []
+    for seed in range(5):
+        lookahead, values = Lookahead(rddl.Simulator(model), field, seed), np.zeros(WIDTH)
+        lookahead.decide(model.start, 30, budget(40_000))
+        plans = np.tile(lookahead.plan, (WIDTH, 1, 1))
+        score(lookahead.simulation()._replace(weights=np.ones(30)), plans, values)
+        found.append(values[0])
+    assert np.mean(found) > 0.95 * best

@@ -39,7 +39,9 @@ class Expectation:
         self.gates: dict[int, int] = {}
         self._scopes = {n: 1 << place for place, (own, _) in enumerate(variables) for n in own}
         self._conditions: dict[tuple[int, int | None], Callable[[int], int]] = {}
-        self._work, self._wasted, self._deadline = 0, 0, math.inf
+        self._work, self._deadline = 0, math.inf
+        self.wasted = 0
+        """The work of the expansions that were given up for an approximation."""
 
     def inputs(self, leaves: Sequence[int]) -> list[int]:
         self.gates.update({leaf: self.circuit.input() for leaf in leaves})
@@ -114,14 +116,14 @@ class Expectation:
         """Shannon's expansion, or if that takes too long, the arguments taken as independent."""
         if self._deadline < math.inf:
             return self._expansion(node)
-        start, limit = self._work, MAX_EXPANSION * 0.5 ** (self._wasted / _HALVING)
+        start, limit = self._work, MAX_EXPANSION * 0.5 ** (self.wasted / _HALVING)
         self._deadline = start + max(limit * (start < MAX_TOTAL), min(_SMALL, MAX_EXPANSION))
         try:
             with suppress(_TooLongError, RecursionError):
                 return self._expansion(node)
         finally:
             self._deadline = math.inf
-        self._wasted += self._work - start
+        self.wasted += self._work - start
         return self._joined(node, self.graph.arguments[node])
 
     def _expansion(self, node: int) -> int:

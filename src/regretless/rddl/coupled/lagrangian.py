@@ -26,6 +26,7 @@ from regretless.rddl.coupled.weakly_coupled import CircuitMDP
 from regretless.rddl.expressions import FALSE
 from regretless.rddl.network import Network
 from regretless.rddl.simulator import Simulator
+from regretless.rddl.tape import Tape
 from regretless.rng import stream
 
 ITERATIONS, LEAST_STEPS, MOST_STEPS = 3, 8, 50
@@ -68,6 +69,8 @@ class LagrangianPlanner:
         local, components = self.model.local_states, self.parts.components
         if any(np.ptp(c.reward) for c in components if len(c.actions) == 1):
             return False
+        if not self._shared_rules_are_limits():
+            return False
         sizes, generator = self.network.sizes, np.random.default_rng(0)
         own, other = self.local_states(generator.integers(sizes, size=(2, 64, len(sizes))))
         following, starts = self._left_alone(own), local.first[:-1]
@@ -81,6 +84,15 @@ class LagrangianPlanner:
         changes = abs(self._left_alone(mixed) - np.array([following, self._left_alone(other)]))
         by_others, by_itself = changes[:, local.variable == kept].sum(axis=1)
         return bool(by_others <= by_itself)
+
+    def _shared_rules_are_limits(self) -> bool:
+        """Whether they allow the no-op, and many choices on their own, as greedy mending needs."""
+        network, graph = self.network, self.parts.graph
+        literals = network.action_literals + network.state_literals
+        rules = Tape(graph, literals, [graph.conjunction(self.parts.shared_rules)])
+        actions = np.eye(len(network.choices) + 1, len(network.choices), -1, dtype=bool)
+        allowed = rules(actions, network.indicators(network.start))[:, 0] > 0
+        return bool(allowed[0] and allowed[1:].mean() > 0.25)
 
     def _left_alone(self, own: np.ndarray) -> np.ndarray:
         """[case, local state]: its probability after a step without actions from local states."""

@@ -104,8 +104,10 @@ class Lookahead:
         depth = depth_of(self._network, self._field.work, steps_left, budget)
         self._state, self._on_gradients = state, 0.0
         self._passes = self._guards(self._network.indicators(state)[None])[0] > 0
-        self._weights = self._discount() ** np.arange(depth)
         self._plans[:, :-1] = self._plans[:, 1:].copy()
+        self._weights = (self._network.discount * _NOISY_DISCOUNT) ** np.arange(depth)
+        if self._is_calm():
+            self._weights = (self._network.discount * _CALM_DISCOUNT) ** np.arange(depth)
         score(self.simulation(), self._plans, self._values)
 
     def find_plans(self, budget: Budget, until: float) -> None:
@@ -142,11 +144,19 @@ class Lookahead:
         self._plans[self._values.argmin()] = plans[best]
         return actions[best]
 
-    def _discount(self) -> float:
-        idle = np.tile(self._field.first_entry[:-1], (WIDTH, 1, 1))
-        score(self.simulation()._replace(weights=np.ones(1)), idle, self._values)
-        is_noisy = (self._marginals[1, np.flatnonzero(self._field.is_controlled), 0] % 1).any()
-        return self._network.discount * (_NOISY_DISCOUNT if is_noisy else _CALM_DISCOUNT)
+    def _is_calm(self) -> bool:
+        """Whether the plans should look far, from their returns under the stronger discount.
+
+        They should if nothing that they can influence changes by itself, or if doing nothing
+        leads to no trouble and none of them is better.
+        """
+        simulation, idle = self.simulation(), np.zeros(WIDTH)
+        score(simulation, self._plans, self._values)
+        score(simulation, np.tile(self._field.first_entry[:-1], (WIDTH, self.depth, 1)), idle)
+        if not (self._marginals[1, np.flatnonzero(self._field.is_controlled), 0] % 1).any():
+            return True
+        rewards = self._marginals[1 : self.depth + 1, -1, 0]
+        return bool(rewards.min() >= rewards[0] and self.value <= idle[0])
 
     def _ascend(self, thoroughness: float, budget: Budget) -> None:
         """Ascend from random plans, fixing their steps one by one; the best replace our worst."""

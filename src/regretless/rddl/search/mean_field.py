@@ -36,9 +36,11 @@ class MeanField:
         slots = slots_of(network, graph)
         held = [[graph.literal() for _ in own] for own in slots.entries]
         holders: dict[int, list[int]] = {literal: [] for literal in network.action_literals}
+        unguarded = dict.fromkeys(network.action_literals, FALSE)
         for own, literals in zip(slots.entries, held, strict=True):
             for (choice, guard), literal in zip(own, literals, strict=True):
                 holders[choice].append(graph.conjunction([literal, guard]))
+                unguarded[choice] = graph.disjunction([unguarded[choice], literal])
         made = {n: graph.disjunction(own) for n, own in holders.items()}
         planned = graph.substitution(made | dict.fromkeys(_ending_literals(network), FALSE))
         number = {literal: place for place, literal in enumerate(network.action_literals)}
@@ -81,7 +83,7 @@ class MeanField:
         penalty = min(2 * network.horizon * (high - low) + 1, 1e9)
         costs = expectation(planned(graph.sum(slots.costs)))
         for rule in slots.left_over:
-            broken = circuit.function("max", expectation(graph.negation(planned(rule))), ZERO)
+            broken = _broken(expectation, planned(rule), graph.substitution(unguarded)(rule))
             reward, costs = (circuit.add(own, broken, -penalty) for own in (reward, costs))
         reward, costs = (circuit.multiply_add(going, own) for own in (reward, costs))
 
@@ -97,6 +99,19 @@ class MeanField:
         self.work = self.forward.work + 8 * len(state) + 100 * len(self.first_entry)
         """About how long a step of a plan takes, in compiled gates."""
         self.parameters = slice(len(inputs) - len(given), len(inputs))
+
+
+def _broken(expectation: Expectation, rule: int, unguarded: int) -> int:
+    """The probability that a plan's step breaks a rule.
+
+    Taking a rule's cases as independent would penalise legal plans whose guards are uncertain. If
+    it comes to that, the rule is put to the plan with all its entries carried out.
+    """
+    graph, wasted = expectation.graph, expectation.wasted
+    gate = expectation(graph.negation(rule))
+    if expectation.wasted > wasted and graph.op[rule] is Op.OR:
+        gate = expectation(graph.negation(unguarded))
+    return expectation.circuit.function("max", gate, ZERO)
 
 
 def _ending_literals(network: Network) -> list[int]:

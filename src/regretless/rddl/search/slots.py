@@ -13,6 +13,10 @@ from typing import NamedTuple
 from regretless.rddl.expressions import FALSE, TRUE, Graph, Op
 from regretless.rddl.network import Network
 
+_MAX_GUARDS = 100
+"""The choices of one fluent, times the state literals that their guards read. With more, the mean
+field's expansions would be too long to stay exact."""
+
 
 class Entry(NamedTuple):
     choice: int
@@ -42,11 +46,16 @@ def slots_of(network: Network, graph: Graph) -> Slots:
     """A slot for each set of exclusive choices, or else one for each choice allowed at once."""
     actions = graph.mask(network.action_literals)
     preconditions, shared = dict.fromkeys(network.action_literals, TRUE), []
+    fluent = {choice.literal: choice.name for choice in network.choices}
+    certain = {graph.disjunction(v.literals): TRUE for v in network.variables if not v.first}
     for rule in network.constraints:
         own = list(graph.literals_in(graph.support[rule] & actions))
-        if len(own) == 1 and graph.substitution({own[0]: FALSE})(rule) == TRUE:
-            needed = graph.substitution({own[0]: TRUE})(rule)
-            preconditions[own[0]] = graph.conjunction([preconditions[own[0]], needed])
+        if len({fluent[n] for n in own}) == 1 and (needs := _needs(graph, rule, own)):
+            by_default, *needs = (certain.get(needed, needed) for needed in needs)
+            for choice, needed in zip(own, needs, strict=True):
+                preconditions[choice] = graph.conjunction([preconditions[choice], needed])
+            if by_default != TRUE:
+                shared.append(graph.disjunction([by_default, *own]))
         elif own:
             shared.append(rule)
     read = graph.mask([*network.effects, *shared])
@@ -65,6 +74,20 @@ def slots_of(network: Network, graph: Graph) -> Slots:
         guarded = (graph.conjunction([preconditions[choice], guard]) for guard in guards)
         entries[choice] = [Entry(choice, guard) for guard in dict.fromkeys(guarded) if guard]
     return Slots([[e for n in group for e in entries[n]] for group in groups], left_over, costs)
+
+
+def _needs(graph: Graph, rule: int, choices: list[int]) -> list[int]:
+    """What a rule on one fluent asks of the state: for the default, and then for each choice.
+
+    It is empty if the rule is too large, only keeps the choices apart, or forbids the default.
+    """
+    states = graph.support[rule].bit_count() - len(choices)
+    if len(choices) > 1 and len(choices) * states > _MAX_GUARDS:
+        return []
+    nothing = dict.fromkeys(choices, FALSE)
+    cases = [nothing, *(nothing | {choice: TRUE} for choice in choices)]
+    needs = [graph.substitution(case)(rule) for case in cases]
+    return [] if needs[0] == FALSE or (set(needs) == {TRUE} and len(choices) > 1) else needs
 
 
 def _thrifty_guards(network: Network, graph: Graph, choice: int, terms: list[int]) -> list[int]:
