@@ -45,6 +45,6 @@ def jit(function: Callable[..., Any], /) -> Any: ...
 def jit(**options: Any) -> Callable[[Callable[..., Any]], Any]: ...
 def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """`numba.njit`, cached and without the interpreter lock. Use it bare or with options."""
-    options.setdefault("nogil", True)
+    options = {"nogil": True, "no_cfunc_wrapper": True, **options}
     decorate: Callable[..., Any] = partial(cached, numba.njit, **options)
     return decorate if function is None else decorate(function)

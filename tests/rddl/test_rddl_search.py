@@ -1,6 +1,7 @@
 """The searches, each beside exact Q-values or a closed form."""
 
 import copy
+import gc
 import pickle
 import time
 from functools import cache
@@ -11,6 +12,7 @@ import pytest
 from regretless import rddl
 from regretless.rddl.circuits.circuit import WIDTH
 from regretless.rddl.exact.reachable import cases_of
+from regretless.rddl.exact.spread import is_diffuse
 from regretless.rddl.exact.table import tabulate
 from regretless.rddl.search.budget import Budget
 from regretless.rddl.search.lookahead import Lookahead
@@ -239,3 +241,34 @@ def test_the_search_orders_jobs_that_pay_only_when_finished(tmp_path):
         score(lookahead.simulation()._replace(weights=np.ones(30)), plans, values)
         found.append(values[0])
     assert np.mean(found) > 0.95 * best
+
+
+@pytest.mark.parametrize(
+    ("coins", "paid", "expected"), [(19, 19, False), (30, 30, True), (30, 3, False)]
+)
+def test_only_millions_of_states_that_matter_are_taken_for_too_many(
+    tmp_path, coins, paid, expected
+):
+    model = written(
+        tmp_path,
+        "heads(item) : {state-fluent, bool, default = false};"
+        "bet : {action-fluent, bool, default = false};",
+        "cpfs { heads'(?i) = Bernoulli(0.5); }; reward = bet * ("
+        + " + ".join(f"heads(@c{n})" for n in range(paid))
+        + ");",
+        objects=", ".join(f"c{n}" for n in range(coins)),
+    )
+    assert is_diffuse(model) == expected
+
+
+def test_many_variables_that_move_together_are_still_solved_exactly(tmp_path):
+    model = written(
+        tmp_path,
+        """heads(item) : {state-fluent, bool, default = false}; toss : {interm-fluent, bool};
+        bet : {action-fluent, bool, default = false};""",
+        """cpfs { toss = Bernoulli(0.5); heads'(?i) = toss; };
+        reward = bet * (sum_{?i : item} [heads(?i) - 0.5]);""",
+        objects=", ".join(f"c{n}" for n in range(30)),
+    )
+    assert rddl.Planner(model).optimum == pytest.approx(39 * 0.5 * 15)
+    assert gc.isenabled()

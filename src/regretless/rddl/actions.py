@@ -167,7 +167,7 @@ def all_actions(network: Network) -> np.ndarray | None:
     return network.derived[all_actions]
 
 
-@jit(no_cfunc_wrapper=True)
+@jit
 def _backtrack(
     program: Any,
     fluents: Any,
@@ -238,7 +238,7 @@ def _backtrack(
     return count
 
 
-@jit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(forceinline=True, no_cpython_wrapper=True)
 def _mark(
     register: int, offsets: np.ndarray, readers: np.ndarray, stale: np.ndarray, blocks: np.ndarray
 ) -> None:

@@ -1,7 +1,9 @@
 """The planner for any network: the exact policy where there is one, and else a search."""
 
+import gc
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -9,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from regretless.errors import InputError
-from regretless.rddl.coupled.lagrangian import LagrangianPlanner, lagrangian_planner
+from regretless.rddl.coupled.lagrangian import LagrangianPlanner, lagrangian_planner, may_suit
 from regretless.rddl.exact.reachable import cases_of
+from regretless.rddl.exact.spread import is_diffuse
 from regretless.rddl.exact.table import optimal_policy
 from regretless.rddl.expressions import FALSE, Graph
 from regretless.rddl.network import BOOLEAN, Choice, Network, Variable
@@ -26,6 +29,8 @@ _MAX_CASES = 100_000
 _LAST_ROLLOUTS = 0.85
 """The share of the budget up to which the Lagrangian planner begins a batch of rollouts."""
 _SIMULATIONS_PER_ROLLOUT = 20
+_FOR_A_TREE, _FOR_LOOKAHEAD = 20_000, 80
+"""Simulations that load the compiled code of each search. The second are too few for a tree."""
 
 
 class Planner(Configurable):
@@ -51,8 +56,9 @@ class Planner(Configurable):
         if not isinstance(model, Network):
             raise InputError(f"model: should be what rddl.read gives, not {model!r:.80}")
         self.model, self._seed, self._limits = model, seed, (seconds, simulations)
-        self._policy = optimal_policy(model.guarded) if exact else None
-        self._search = None if self._policy else _Search.of(model, seed)
+        with _without_garbage_collection():
+            self._policy = optimal_policy(model.guarded) if exact else None
+            self._search = None if self._policy else _Search.of(model, seed)
         self.reset()
 
     @property
@@ -111,22 +117,27 @@ class _Search:
             model.derived[MeanField] = MeanField(model)
         field = model.derived[MeanField]
         self._lookahead = Lookahead(Simulator(model), field, seed)
+        if is_diffuse(model.guarded):
+            return
         if cases := cases_of(model.guarded, _MAX_CASES, distinct=True):
             self._tree = TreeSearch(model.guarded, cases, field, seed)
 
     @classmethod
     def of(cls, model: Network, seed: int | None) -> "_Search":
         """The searches that suit a model, with their compiled code loaded."""
-        may_suit = model.derived.get(LagrangianPlanner, True)
-        lagrangian = lagrangian_planner(model) if may_suit else None
+        is_open = model.derived.get(LagrangianPlanner, True) and may_suit(model)
+        lagrangian = lagrangian_planner(model) if is_open else None
         if lagrangian and lagrangian.is_suited:
             lagrangian.decide(model.start, 3, lambda rollouts: not rollouts)
             lagrangian.seed(seed)
         else:
             lagrangian, model.derived[LagrangianPlanner] = None, False
-        if not lagrangian or _is_small(model):
-            _load_kernels()
-        return cls(model, seed, lagrangian)
+        search = cls(model, seed, lagrangian)
+        if search._tree:
+            _load_kernels(_FOR_A_TREE)
+        if not lagrangian or search._tree:
+            _load_kernels(_FOR_LOOKAHEAD)
+        return search
 
     def decide(self, state: np.ndarray, steps_left: int, budget: Budget) -> np.ndarray:
         has_begun = bool(self._tree and self._tree.is_due(steps_left, budget))
@@ -144,14 +155,26 @@ class _Search:
         return self._lookahead.finish(budget)
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects, and looking through them would add a tenth to it."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def _is_small(model: Network) -> bool:
     """Whether a tree may hold the policy even if all variables move at random."""
     return np.log2(model.sizes).sum() <= 20
 
 
 @cache
-def _load_kernels() -> None:
-    """Search a tiny network in every way, or compiling would use up some decision's time.
+def _load_kernels(simulations: int) -> None:
+    """Search a tiny network, or compiling would use up some decision's time.
 
     A bet on a coin pays if it is made a step before the coin shows heads.
     """
@@ -164,5 +187,4 @@ def _load_kernels() -> None:
     choices, reward = [Choice("bet", True, False, bet)], graph.conjunction([heads, placed])
     start = np.zeros(2, np.int64)
     coin = Network("coin", graph, variables, [], choices, reward, [], 1, FALSE, start, 3, 1.0)
-    for simulations in 20_000, 80:  # the second is too few for a tree
-        _Search(coin, 0).decide(start, 3, Budget(None, simulations, time.perf_counter))
+    _Search(coin, 0).decide(start, 3, Budget(None, simulations, time.perf_counter))

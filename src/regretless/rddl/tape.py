@@ -158,7 +158,7 @@ def apply(operation: int, a: float, b: float) -> float:
     return np.sin(a) if operation == SIN else np.arctan(a)
 
 
-@jit(no_cfunc_wrapper=True)
+@jit
 def run(code: np.ndarray, registers: np.ndarray) -> None:
     """Carry out the instructions in every lane."""
     r, lanes = registers, registers.shape[1]
@@ -187,7 +187,7 @@ def run(code: np.ndarray, registers: np.ndarray) -> None:
                 r[to, lane] = apply(operation, r[a, lane], r[b, lane])
 
 
-@jit(no_cfunc_wrapper=True)
+@jit
 def _run_cases(
     code: np.ndarray,
     registers: np.ndarray,
@@ -213,7 +213,7 @@ def run_on_intervals(code: np.ndarray, low: np.ndarray, high: np.ndarray) -> Non
         low[code[row, 1]], high[code[row, 1]] = interval(code, row, low, high)
 
 
-@jit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@jit(forceinline=True, no_cpython_wrapper=True)
 def interval(code: np.ndarray, row: int, low: np.ndarray, high: np.ndarray) -> tuple[float, float]:
     """Bounds on one instruction's result."""
     operation = np.int64(code[row, 0])

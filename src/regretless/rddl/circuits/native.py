@@ -4,12 +4,13 @@ Each stretch of arithmetic becomes one function on the registers, and one row of
 calls it. Only the numbers of registers and the values of constants reach the compiler.
 """
 
+import struct
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import binding
 
 from regretless.rddl.circuits.circuit import CALL, WIDTH, Program, aligned
 from regretless.rddl.tape import MAX, MIN, MULTIPLY_ADD
@@ -19,7 +20,7 @@ MAX_COMPILED = 12_000
 _STRETCH = 200
 """The rows of a function. Compiling takes more than linear time in them."""
 _INTERPRETED = 7
-_ROW = ir.VectorType(ir.DoubleType(), WIDTH)
+_ROW = f"<{WIDTH} x double>"
 
 
 class NativeProgram:
@@ -48,14 +49,14 @@ class NativeProgram:
 
 def _compiled(program: Program, inputs: int) -> tuple[Any, np.ndarray]:
     """The owner of the machine code, and rows that call it."""
-    rows, module = program.code.tolist(), ir.Module()
+    rows, module = program.code.tolist(), list[str]()
     fixed = set(range(inputs, len(program.registers))) - {row[1] for row in rows}
     constants = {register: float(program.registers[register, 0]) for register in fixed}
     needed, pieces = set(program.outputs.tolist()), list[Any]()
     for stretch in reversed(list(_stretches(rows))):
         if len(stretch) > 1:
             name = f"stretch{len(pieces)}"
-            _define(module, name, stretch, needed, constants)
+            module += _function(name, stretch, needed, constants)
         pieces.append(name if len(stretch) > 1 else stretch[0])
         for _, target, *arguments in reversed(stretch):
             needed.discard(target)
@@ -65,7 +66,7 @@ def _compiled(program: Program, inputs: int) -> tuple[Any, np.ndarray]:
     machine = binding.Target.from_triple(binding.get_process_triple()).create_target_machine(
         binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten(), opt=1, jit=True
     )
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(module)), machine)
+    engine = binding.create_mcjit_compiler(binding.parse_assembly("\n".join(module)), machine)
     engine.finalize_object()
     code = [
         [CALL, 0, *divmod(engine.get_function_address(piece), 2**32), 0]
@@ -85,33 +86,40 @@ def _stretches(rows: list[list[int]]) -> Iterator[list[list[int]]]:
     yield from ([row] for row in rows[MAX_COMPILED:])
 
 
-def _define(
-    module: Any, name: str, rows: list[list[int]], needed: set[int], constants: dict[int, float]
-) -> None:
-    """A function that carries out the rows, and stores those results that are `needed` later."""
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_ROW.as_pointer()]), name)
-    builder, values = ir.IRBuilder(function.append_basic_block()), dict[int, Any]()
+def _function(
+    name: str, rows: list[list[int]], needed: set[int], constants: dict[int, float]
+) -> list[str]:
+    """The lines of a function that carries out the rows, and stores the results that are `needed`.
+
+    They are LLVM's assembly, which is several times as quick to write as llvmlite's objects.
+    """
+    lines, values = [f"define void @{name}({_ROW}* %registers) {{"], dict[int, str]()
     last = {row[1]: place for place, row in enumerate(rows)}
 
-    def address(register: int) -> Any:
-        return builder.gep(function.args[0], [ir.IntType(64)(register)])
+    def emit(instruction: str) -> str:
+        lines.append(f"%v{len(lines)} = {instruction}")
+        return f"%v{len(lines) - 1}"
 
-    def value(register: int) -> Any:
+    def address(register: int) -> str:
+        return f"{_ROW}* " + emit(f"getelementptr {_ROW}, {_ROW}* %registers, i64 {register}")
+
+    def value(register: int) -> str:
         if register in constants:
-            return _ROW([constants[register]] * WIDTH)
+            lane = f"double 0x{struct.pack('>d', constants[register]).hex()}"
+            return f"<{', '.join([lane] * WIDTH)}>"
         if register not in values:
-            values[register] = builder.load(address(register), align=8)
+            values[register] = emit(f"load {_ROW}, {address(register)}, align 8")
         return values[register]
 
     for place, (operation, target, a, b, c) in enumerate(rows):
         x, y = value(a), value(b)
         if operation == MULTIPLY_ADD:
-            result = builder.fmul(x, y)
-            result = result if constants.get(c) == 0 else builder.fadd(result, value(c))
+            result = emit(f"fmul {_ROW} {x}, {y}")
+            result = result if constants.get(c) == 0 else emit(f"fadd {_ROW} {result}, {value(c)}")
         else:
-            is_first = builder.fcmp_ordered("<" if operation == MIN else ">", x, y)
-            result = builder.select(is_first, x, y)
+            is_first = emit(f"fcmp {'olt' if operation == MIN else 'ogt'} {_ROW} {x}, {y}")
+            result = emit(f"select <{WIDTH} x i1> {is_first}, {_ROW} {x}, {_ROW} {y}")
         values[target] = result
         if target in needed and last[target] == place:
-            builder.store(result, address(target), align=8)
-    builder.ret_void()
+            lines.append(f"store {_ROW} {result}, {address(target)}, align 8")
+    return [*lines, "ret void", "}"]

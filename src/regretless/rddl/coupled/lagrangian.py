@@ -60,17 +60,15 @@ class LagrangianPlanner:
 
     @property
     def is_suited(self) -> bool:
-        """Whether the network is paid only where it acts, and restless.
+        """Whether the planner `may_suit` the network, and it is restless.
 
         That is, most of the components with actions move at random when left alone. Otherwise
         little is gained by reacting, and a search for a sequence of actions does better. Their
         moves must also depend more on their own states than on the others'.
         """
-        local, components = self.model.local_states, self.parts.components
-        if any(np.ptp(c.reward) for c in components if len(c.actions) == 1):
+        if not may_suit(self.network):
             return False
-        if not self._shared_rules_are_limits():
-            return False
+        local = self.model.local_states
         sizes, generator = self.network.sizes, np.random.default_rng(0)
         own, other = self.local_states(generator.integers(sizes, size=(2, 64, len(sizes))))
         following, starts = self._left_alone(own), local.first[:-1]
@@ -84,15 +82,6 @@ class LagrangianPlanner:
         changes = abs(self._left_alone(mixed) - np.array([following, self._left_alone(other)]))
         by_others, by_itself = changes[:, local.variable == kept].sum(axis=1)
         return bool(by_others <= by_itself)
-
-    def _shared_rules_are_limits(self) -> bool:
-        """Whether they allow the no-op, and many choices on their own, as greedy mending needs."""
-        network, graph = self.network, self.parts.graph
-        literals = network.action_literals + network.state_literals
-        rules = Tape(graph, literals, [graph.conjunction(self.parts.shared_rules)])
-        actions = np.eye(len(network.choices) + 1, len(network.choices), -1, dtype=bool)
-        allowed = rules(actions, network.indicators(network.start))[:, 0] > 0
-        return bool(allowed[0] and allowed[1:].mean() > 0.25)
 
     def _left_alone(self, own: np.ndarray) -> np.ndarray:
         """[case, local state]: its probability after a step without actions from local states."""
@@ -259,6 +248,24 @@ class RelaxedPolicy:
 
     def _knapsacks(self, own: np.ndarray, advantage: np.ndarray) -> np.ndarray:
         return knapsacks(self._local, own, np.ones(own.shape[1]), advantage)
+
+
+def may_suit(network: Network) -> bool:
+    """Whether a network's components are paid only where they act, and their shared rules limits.
+
+    Limits allow the no-op, and many choices on their own, as greedy mending needs.
+    """
+    try:
+        parts = decompose(network)
+    except InputError:
+        return False
+    if any(np.ptp(c.reward) for c in parts.components if len(c.actions) == 1):
+        return False
+    literals = network.action_literals + network.state_literals
+    rules = Tape(parts.graph, literals, [parts.graph.conjunction(parts.shared_rules)])
+    actions = np.eye(len(network.choices) + 1, len(network.choices), -1, dtype=bool)
+    allowed = rules(actions, network.indicators(network.start))[:, 0] > 0
+    return bool(allowed[0] and allowed[1:].sum() > len(network.choices) / 4)
 
 
 def lagrangian_planner(network: Network) -> LagrangianPlanner | None:

@@ -16,7 +16,7 @@ from regretless.rddl.network import Network
 from regretless.rddl.simulator import invalid_step, valid_probabilities
 from regretless.rddl.tape import LANES, Tape, run
 
-_MERGING_WORK = 2 * 10**8
+_MERGING_WORK = 6 * 10**7
 """The instructions that finding the irrelevant variables may take, over all states."""
 _DONE, _INVALID, _TOO_LARGE = range(3)
 
@@ -314,7 +314,7 @@ def _expand(
     return _DONE, found, pairs, merging
 
 
-@jit
+@jit(no_cpython_wrapper=True)
 def _successors(
     layout: np.ndarray, probabilities: np.ndarray, keys: np.ndarray, shares: np.ndarray
 ) -> int:

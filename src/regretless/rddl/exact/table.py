@@ -13,11 +13,13 @@ from regretless.planning.solution import Solution
 from regretless.planning.solve import solve
 from regretless.rddl.actions import MAX_LISTED
 from regretless.rddl.exact.reachable import StateGraph, States, cases_of
+from regretless.rddl.exact.spread import is_diffuse
 from regretless.rddl.network import Network
 
 MAX_STATES = 2_000_000
 MAX_TRANSITIONS = 40_000_000
-_BATCH = 4096
+_BATCH, _TYPICAL = 256, 4096
+"""The states that are expanded at once, and those from which the others are judged in full."""
 _WORK_PER_TRANSITION = 400
 """The instructions of the tape that cost about as much as listing a transition, twice over."""
 _SOLVED_TRANSITIONS, _SOLVING_WORK = 30_000_000, 1_200_000_000
@@ -69,7 +71,7 @@ def tabulate(
             raise too_large
         done += len(numbers)
         expected = int(graph.listing.ends[graph.pairs]) / done * len(graph.states)
-        if hasty and done > _BATCH and expected > 1.5 * max_transitions:
+        if hasty and expected > 1.5 * max_transitions * max(_TYPICAL / done, 1):
             raise too_large
     states, pairs, actions, found = graph.states, graph.pairs, cases.actions, len(graph.states)
     pair_state, pair_action, rewards, ends, targets, weights = graph.listing
@@ -113,6 +115,8 @@ def optimal_policy(
     network: Network, steps: int | None = None, discount: float | None = None
 ) -> OptimalPolicy | None:
     """The policy, by default for the instance's horizon and discount, if it takes only seconds."""
+    if is_diffuse(network):
+        return None
     steps, known = steps or network.horizon, network.derived
     discount = network.discount if discount is None else discount
     if (key := (OptimalPolicy, steps, discount)) not in known:

@@ -45,7 +45,7 @@ class Simulation(NamedTuple):
         self.marginals[0, : indicators.shape[1]] = indicators.T
 
 
-@jit(forceinline=True)
+@jit(forceinline=True, no_cpython_wrapper=True)
 def _advance(simulation: Simulation, before: int, after: int) -> None:
     """The marginals of one step from those of another. The action is in place."""
     registers, outputs, marginals = simulation.registers, simulation.outputs, simulation.marginals
@@ -147,7 +147,7 @@ def ascend(
             _reweigh(policy[step, low:high], slopes[size + low : size + high], rates)
 
 
-@jit
+@jit(no_cpython_wrapper=True)
 def _reweigh(policy: np.ndarray, slopes: np.ndarray, rates: np.ndarray) -> None:
     """π ← π·exp(rate·slope / scale), where the scale is the best entry's advantage."""
     for lane in range(WIDTH):
@@ -207,14 +207,14 @@ def improve(
                 copy_steps(plans[lane], trials[lane], depth)
 
 
-@jit(forceinline=True)
+@jit(forceinline=True, no_cpython_wrapper=True)
 def copy_steps(target: np.ndarray, source: np.ndarray, steps: int) -> None:
     for step in range(steps):
         for slot in range(target.shape[1]):
             target[step, slot] = source[step, slot]
 
 
-@jit
+@jit(no_cpython_wrapper=True)
 def _mutate(
     plan: np.ndarray, others: np.ndarray, depth: int, first_entry: np.ndarray, rng: np.ndarray
 ) -> None:
