@@ -72,6 +72,21 @@ def test_a_tree_that_is_far_from_whole_gives_no_advice_and_sits_out_ever_longer(
     assert due == [0, 2, 6]
 
 
+def test_a_tree_that_knows_every_state_advises_before_it_is_whole():
+    model = competition("GameOfLife", 3)
+    field = MeanField(model)
+    lookahead = Lookahead(rddl.Simulator(model), field, 1)
+    tree = TreeSearch(model, cases_of(model, 100, distinct=True), field, 1)
+
+    def decide(state, left):
+        assert tree.is_due(left, allowed := budget(100_000))
+        lookahead.begin(state, left, allowed)
+        return tree.decide(state, lookahead, allowed)
+
+    assert shortfall(model, decide, 1)[0] < 0.05
+    assert tree._expanded < 512 / 2
+
+
 def test_hindsight_on_the_traffic_makes_the_robot_step_aside_and_wait():
     """Driving straight on, the best fixed plan, loses 19 of the 35 that are to be won."""
     model = competition("CrossingTraffic", 2)

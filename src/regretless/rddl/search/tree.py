@@ -45,7 +45,8 @@ class TreeSearch:
     """A tree that is kept through an episode. It advises only where it holds the whole policy.
 
     In a tree that is far from whole, the action whose subtree has been searched the most looks
-    best. After each such failure, the search sits out twice as many decisions.
+    best. After each such failure, the search sits out twice as many decisions. A closed tree, whose
+    leaves lead only to known states, is trusted too, since the actions then share their subtrees.
     """
 
     def __init__(self, network: Network, cases: Cases, field: MeanField, seed: int | None) -> None:
@@ -63,6 +64,8 @@ class TreeSearch:
         for array in *self._tree, self._plans:  # the system may be slow to give the first pages
             array[0] = 0
         self._steps_left = self._depth = self._pause = self._waited = 0
+        self._last_sweep = 0.0
+        """The share of the budget that it took."""
         self._clear()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,9 +93,10 @@ class TreeSearch:
             lookahead.find_plans(budget, _FIRST_PLAN)
             self._plans[root] = lookahead.plan
             self._evaluate(np.array([root]), simulation, self._depth)
+        self._last_sweep = 0.0
         is_solved = self._grow(root, simulation, discount, budget, _TRIAL)
         is_covered = _coverage(self._tree, root, self._depth, self._rng) >= _TRUSTED
-        is_trusted = is_solved or (is_covered and self._expanded >= _FEW)
+        is_trusted = is_solved or self._is_closed or (is_covered and self._expanded >= _FEW)
         if is_trusted and not is_solved:
             self._grow(root, simulation, discount, budget, 1.0)
         is_growing = not self._is_full and self._expanded > _GROWING * len(graph.states)
@@ -114,7 +118,8 @@ class TreeSearch:
     def _clear(self) -> None:
         self._pairs[: len(self._graph.states)] = 0
         self._graph.clear()
-        self._is_full, self._expanded, self._wanted = False, 0, 1
+        self._is_full = self._is_closed = False
+        self._expanded, self._wanted = 0, 1
 
     def _grow(
         self,
@@ -128,10 +133,10 @@ class TreeSearch:
 
         The leaves of a sweep are as many as take twice its own work. It tells whether it is solved.
         """
-        depth, gates, last = self._depth, self._gates(budget), 0.0
+        depth, gates = self._depth, self._gates(budget)
         per_transition = 10 + depth / 2
         most = int(3 * _BATCH * gates / per_transition)
-        while not self._is_full and (share := budget.share) + last < until:
+        while not self._is_full and (share := budget.share) + self._last_sweep < until:
             given = len(self._graph.states), root, depth, discount
             order, leaves, step, read = _best_first(self._tree, *given, self._wanted, most)
             work = read * per_transition + 500 * len(order) + 1e5
@@ -142,7 +147,7 @@ class TreeSearch:
                 work += expanding
             has_changed = _back_up(self._tree, order, depth, discount)
             budget.spent += work / (depth * self._step_work)
-            last = budget.share - share
+            self._last_sweep = budget.share - share
             if not (has_changed or len(leaves)):
                 return read <= most
         return False
@@ -158,6 +163,7 @@ class TreeSearch:
             return _BATCH * gates
         self._pairs[leaves, 1], self._expanded = _DEAD_END, self._expanded + len(leaves)
         owners = graph.listing.state[listed : graph.pairs]
+        self._is_closed = known == len(graph.states) and ends[graph.pairs] - ends[listed] > known
         parents = _adopt(self._tree, owners, listed, known, len(graph.states))
         self._evaluate(parents, simulation, steps)
         transitions = int(ends[graph.pairs] - ends[listed])
