@@ -79,7 +79,8 @@ def test_a_tree_that_knows_every_state_advises_before_it_is_whole():
     tree = TreeSearch(model, cases_of(model, 100, distinct=True), field, 1)
 
     def decide(state, left):
-        assert tree.is_due(left, allowed := budget(100_000))
+        allowed = budget(40_000)
+        assert tree.is_due(left, allowed)
         lookahead.begin(state, left, allowed)
         return tree.decide(state, lookahead, allowed)
 
