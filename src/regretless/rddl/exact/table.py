@@ -64,7 +64,7 @@ def tabulate(
     max_states = min(max_states, _WORK_PER_TRANSITION * max_transitions // cases.work + 1)
     graph = StateGraph(network, cases, max_states, max_transitions, merged)
     graph.states.add(network.start)
-    done = 0
+    done = widest = 0
     while done < len(graph.states):
         numbers = np.arange(done, min(len(graph.states), done + _BATCH))
         if not graph.expand(numbers):
@@ -73,6 +73,10 @@ def tabulate(
         expected = int(graph.listing.ends[graph.pairs]) / done * len(graph.states)
         if hasty and expected > 1.5 * max_transitions * max(_TYPICAL / done, 1):
             raise too_large
+        if hasty and (frontier := len(graph.states) - done) > widest:
+            widest = frontier  # while it widens, about as many states are to come as are done
+            if len(graph.states) + done > max_states:
+                raise too_large
     states, pairs, actions, found = graph.states, graph.pairs, cases.actions, len(graph.states)
     pair_state, pair_action, rewards, ends, targets, weights = graph.listing
     states.keys, entries = states.keys[:found].copy(), ends[pairs]
