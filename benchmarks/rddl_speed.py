@@ -26,6 +26,7 @@ from rddl_models import Peer
 
 FIRST = [("SysAdmin", 5), ("Traffic", 9), ("CooperativeRecon", 9), ("PushYourLuck", 6)]
 FIRST += [("CooperativeRecon_ippc2018", 20), ("WildlifePreserve", 20)]
+FIRST += [("Tamarisk", 1), ("RedFinnedBlueEye", 2)]
 EVERYTHING = ["reading", "rollouts", "baselines", "first", "cold"]
 FIRST_DECISION = """
 import json, resource, sys, time

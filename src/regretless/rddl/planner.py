@@ -135,7 +135,7 @@ class _Search:
         search = cls(model, seed, lagrangian)
         if search._tree:
             _load_kernels(_FOR_A_TREE)
-        if not lagrangian or search._tree:
+        if not lagrangian:
             _load_kernels(_FOR_LOOKAHEAD)
         return search
 
