@@ -161,6 +161,16 @@ class Network:
         """For each term of the reward, as a sum, the fluents that it reads."""
         return [self._scope([node]) for node, _ in self.graph.terms(self.reward)[1]]
 
+    def ancestors(self, nodes: Iterable[int]) -> int:
+        """The mask of the literals that some expressions depend on, however much later."""
+        links = [(v.literals, v.probabilities) for v in self.intermediates + self.variables]
+        return self._closure(nodes, links)
+
+    def descendants(self, literals: Iterable[int]) -> int:
+        """The mask of some literals, and of those that depend on them, however much later."""
+        links = [(v.probabilities, v.literals) for v in self.intermediates + self.variables]
+        return self._closure(literals, links)
+
     def encode_state(self, state: Mapping[str, Any]) -> np.ndarray:
         """The numbers of the values in one of pyRDDLGym's dictionaries of ground fluents."""
         if not isinstance(state, Mapping):
@@ -196,6 +206,16 @@ class Network:
     def decode_action(self, action: np.ndarray) -> dict[str, Any]:
         """The fluents that a joint action takes from their defaults."""
         return {self.choices[n].name: self.choices[n].value for n in np.flatnonzero(action)}
+
+    def _closure(self, nodes: Iterable[int], links: Iterable[Iterable[Iterable[int]]]) -> int:
+        masks = [tuple(map(self.graph.mask, link)) for link in links]
+        reached, before = self.graph.mask(nodes), -1
+        while reached != before:
+            before = reached
+            for source, target in masks:
+                if source & reached:
+                    reached |= target
+        return reached
 
     def _scope(self, nodes: Iterable[int]) -> tuple[str, ...]:
         literals = self.graph.literals_in(self.graph.mask(nodes))

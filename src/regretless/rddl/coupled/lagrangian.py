@@ -148,10 +148,12 @@ class LagrangianPlanner:
         """Each component's local state. Leading axes are kept."""
         return self.parts.all_values(states) + self.model.local_states.first[:-1]
 
-    def made_legal(self, states: np.ndarray, taken: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    def made_legal(
+        self, states: np.ndarray, taken: np.ndarray, advantage: np.ndarray
+    ) -> np.ndarray:
         """Local actions [case, component], mended in place where they break a shared rule.
 
-        Those with the largest `gains` are kept first.
+        Those with the largest `advantage` [case, component, local action] are kept first.
         """
         parts, rules = self.parts, self.simulator.actions
         if not parts.obstacles:
@@ -159,7 +161,7 @@ class LagrangianPlanner:
         wanted = parts.choices(taken)
         if (broken := ~rules.are_legal(states, wanted)).any():
             states, wanted = states[broken], wanted[broken]
-            ranks = 1 + gains[broken].argsort(axis=1).argsort(axis=1)
+            ranks = 1 + _entries(advantage, taken)[broken].argsort(axis=1).argsort(axis=1)
             actions = rules.greedy(states, wanted * ranks[:, parts.owner])
             for case in np.flatnonzero(~rules.are_legal(states, actions)):
                 actions[case] = rules.nearest(states[case], wanted[case])
@@ -201,7 +203,7 @@ class RelaxedPolicy:
         taken = self._knapsacks(np.tile(own, (len(forced), 1)), forced)
         taken, forced = np.vstack([taken, 0 * taken[:1]]), np.vstack([forced, advantage])
         states = np.tile(state, (len(taken), 1))
-        taken = self._planner.made_legal(states, taken, _entries(forced, taken))
+        taken = self._planner.made_legal(states, taken, forced)
         taken = _distinct(np.vstack([_distinct(taken[:-1])[:count], taken[-1]]))
         return self._planner.parts.choices(taken)
 
@@ -229,7 +231,7 @@ class RelaxedPolicy:
         own = planner.local_states(states)
         advantage, idle = self._advantages(own, step)
         taken = self._knapsacks(own, advantage)
-        taken = planner.made_legal(states, taken, _entries(advantage, taken))
+        taken = planner.made_legal(states, taken, advantage)
         q_value = idle + _entries(advantage, taken).sum(axis=1)
         return planner.parts.choices(taken), q_value - self._value[step].take(own).sum(axis=1)
 

@@ -40,11 +40,6 @@ def _stay_apart(simulator: Simulator, read: np.ndarray, episodes: int, coinciden
 
 def _relevant(network: Network) -> np.ndarray:
     """Per variable, whether the reward, the constraints or the episode's end can depend on it."""
-    graph, before = network.graph, -1
-    read = graph.mask([network.reward, network.terminal, *network.constraints])
-    while read != before:
-        before = read
-        for variable in network.variables + network.intermediates:
-            if graph.mask(variable.literals) & read:
-                read |= graph.mask(variable.probabilities)
+    graph = network.graph
+    read = network.ancestors([network.reward, network.terminal, *network.constraints])
     return np.array([bool(graph.mask(own.literals) & read) for own in network.variables])

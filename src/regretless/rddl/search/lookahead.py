@@ -151,12 +151,14 @@ class Lookahead:
         leads to no trouble and none of them is better.
         """
         simulation, idle = self.simulation(), np.zeros(WIDTH)
-        score(simulation, self._plans, self._values)
         score(simulation, np.tile(self._field.first_entry[:-1], (WIDTH, self.depth, 1)), idle)
         if not (self._marginals[1, np.flatnonzero(self._field.is_controlled), 0] % 1).any():
             return True
         rewards = self._marginals[1 : self.depth + 1, -1, 0]
-        return bool(rewards.min() >= rewards[0] and self.value <= idle[0])
+        if rewards.min() < rewards[0]:
+            return False
+        score(simulation, self._plans, self._values)
+        return bool(self.value <= idle[0])
 
     def _ascend(self, thoroughness: float, budget: Budget) -> None:
         """Ascend from random plans, fixing their steps one by one; the best replace our worst."""

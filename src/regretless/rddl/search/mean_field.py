@@ -8,7 +8,7 @@ Where episodes can end, the marginals are conditional on the episode going on, a
 the probability that it has ended. Or the states that have stopped would hold back the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -82,8 +82,9 @@ class MeanField:
         low, high = graph.bounds[network.reward]
         penalty = min(2 * network.horizon * (high - low) + 1, 1e9)
         costs = expectation(planned(graph.sum(slots.costs)))
+        carried_out = graph.substitution(unguarded)
         for rule in slots.left_over:
-            broken = _broken(expectation, planned(rule), graph.substitution(unguarded)(rule))
+            broken = _broken(expectation, rule, planned, carried_out)
             reward, costs = (circuit.add(own, broken, -penalty) for own in (reward, costs))
         reward, costs = (circuit.multiply_add(going, own) for own in (reward, costs))
 
@@ -101,16 +102,21 @@ class MeanField:
         self.parameters = slice(len(inputs) - len(given), len(inputs))
 
 
-def _broken(expectation: Expectation, rule: int, unguarded: int) -> int:
+def _broken(
+    expectation: Expectation,
+    rule: int,
+    planned: Callable[[int], int],
+    carried_out: Callable[[int], int],
+) -> int:
     """The probability that a plan's step breaks a rule.
 
     Taking a rule's cases as independent would penalise legal plans whose guards are uncertain. If
     it comes to that, the rule is put to the plan with all its entries carried out.
     """
     graph, wasted = expectation.graph, expectation.wasted
-    gate = expectation(graph.negation(rule))
-    if expectation.wasted > wasted and graph.op[rule] is Op.OR:
-        gate = expectation(graph.negation(unguarded))
+    gate = expectation(graph.negation(planned(rule)))
+    if expectation.wasted > wasted and graph.op[planned(rule)] is Op.OR:
+        gate = expectation(graph.negation(carried_out(rule)))
     return expectation.circuit.function("max", gate, ZERO)
 
 
@@ -168,11 +174,5 @@ def _random(network: Network) -> np.ndarray:
 
 def _descendants(network: Network, literals: list[int]) -> np.ndarray:
     """Per state literal, whether it is one of these or depends on them, however much later."""
-    graph, before = network.graph, -1
-    reached = graph.mask(literals)
-    while reached != before:
-        before = reached
-        for variable in network.intermediates + network.variables:
-            if graph.mask(variable.probabilities) & reached:
-                reached |= graph.mask(variable.literals)
+    graph, reached = network.graph, network.descendants(literals)
     return np.array([bool(graph.support[n] & reached) for n in network.state_literals])
